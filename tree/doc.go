@@ -1,0 +1,3 @@
+// Package tree holds phylogenetic trees, and reads and writes them as Newick
+// and NEXUS.
+package tree
