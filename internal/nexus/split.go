@@ -1,0 +1,113 @@
+package nexus
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Splitter cuts text at the semicolons that stand outside quotes and comments.
+// The pieces are the commands of a NEXUS file or the trees of a Newick file.
+type Splitter struct {
+	// BlanksInWords selects Newick's reading, in which a bare name runs on
+	// over blanks and line breaks, so that a quote after one is a letter.
+	BlanksInWords bool
+
+	r     *bufio.Reader
+	limit int
+	line  int
+	buf   []byte
+}
+
+// NewSplitter reads UTF-8 text with LF line ends, and refuses a piece of more
+// than limit bytes.
+func NewSplitter(r io.Reader, limit int) *Splitter {
+	return &Splitter{r: bufio.NewReaderSize(r, 64<<10), limit: limit, line: 1}
+}
+
+// Line returns the line that reading has reached.
+func (s *Splitter) Line() int { return s.line }
+
+// Next returns the text up to the next semicolon, without it. If the input
+// ends first it returns what was left and io.EOF, or an error that matches
+// io.ErrUnexpectedEOF if a quote or a comment is still open.
+func (s *Splitter) Next() (Lexer, error) {
+	start := s.line
+	state := splitState{blanksInWords: s.BlanksInWords}
+	s.buf = s.buf[:0]
+	for {
+		chunk, err := s.r.ReadSlice(';')
+		state.advance(chunk, len(s.buf))
+		s.buf = append(s.buf, chunk...)
+		s.line += bytes.Count(chunk, newline)
+		open := state.open()
+		switch {
+		case len(s.buf) > s.limit:
+			return Lexer{Line: start}, fmt.Errorf("no semicolon within the limit of %d bytes from line %d", s.limit, start)
+		case err == nil && open == "":
+			return Lexer{string(s.buf[:len(s.buf)-1]), start}, nil
+		case err == nil || errors.Is(err, bufio.ErrBufferFull):
+			continue
+		case errors.Is(err, io.EOF) && open != "":
+			line := start + bytes.Count(s.buf[:state.openedAt], newline)
+			err = fmt.Errorf("the %s opened on line %d is not closed: %w", open, line, io.ErrUnexpectedEOF)
+		}
+		return Lexer{string(s.buf), start}, err
+	}
+}
+
+var newline = []byte{'\n'}
+
+// splitState follows quotes and comments across the chunks of one piece.
+type splitState struct {
+	blanksInWords bool
+	inWord        bool // a quote here is a letter
+	quote         byte // the open quote, or 0
+	depth         int  // of comments
+	openedAt      int  // offset of the open quote or outermost comment
+}
+
+func (s *splitState) open() string {
+	switch {
+	case s.quote != 0:
+		return "quote"
+	case s.depth > 0:
+		return "comment"
+	}
+	return ""
+}
+
+func (s *splitState) advance(chunk []byte, offset int) {
+	// Most trees and commands have neither quotes nor comments.
+	if n := len(chunk); n > 0 && chunk[n-1] == ';' && s.open() == "" &&
+		bytes.IndexByte(chunk, '[') < 0 && bytes.IndexByte(chunk, '\'') < 0 && bytes.IndexByte(chunk, '"') < 0 {
+		return
+	}
+	for i, c := range chunk {
+		switch {
+		case s.quote != 0:
+			// A doubled quote closes the string and opens it again.
+			if c == s.quote {
+				s.quote = 0
+			}
+		case c == '[':
+			if s.depth++; s.depth == 1 {
+				s.openedAt, s.inWord = offset+i, false
+			}
+		case s.depth > 0:
+			if c == ']' {
+				s.depth--
+			}
+		case (c == '\'' || c == '"') && !s.inWord:
+			s.quote, s.openedAt = c, offset+i
+		case s.blanksInWords:
+			if c > ' ' {
+				s.inWord = c != '(' && c != ')' && c != ','
+			}
+		default:
+			s.inWord = !endsWord[c]
+		}
+	}
+}
