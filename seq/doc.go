@@ -1,0 +1,29 @@
+// Package seq holds biological sequences and alignments, and reads and writes
+// their file formats.
+//
+// # Letters and symbols
+//
+// A [Sequence] is a name and its letters, as text. A [Family] is a set of
+// homologous sequences, and an [Alignment] is a family whose rows have one
+// length. All three are plain structs, to be filled from a file or from types
+// of your own.
+//
+// Models work on numbers. An [Alphabet] ([DNA], [Protein], [Binary], [Codons] or
+// your own) turns letters into [Symbol] values: a state, a set of states such as
+// the R that means A or G, or a [Gap]. [Alphabet.Encode] keeps the gaps, for
+// models of columns, and [Alphabet.Residues] drops them, for models that sum
+// over alignments.
+//
+// # Files
+//
+// The readers take FASTA, A2M, A3M, Stockholm, PHYLIP, Clustal and NEXUS, plain
+// or gzipped, and recognize the format from the content:
+//
+//   - [Scan] streams sequences.
+//   - [ScanFamilies] streams families, and [ScanPaths] those of files and folders.
+//   - [ReadAlignment] reads a file that holds one alignment.
+//
+// Their errors are of type [*ParseError], which gives the file, the line and the
+// cause. [Write] writes any of the formats, and [MatchNames] pairs the rows of
+// an alignment with the tips of a tree.
+package seq
