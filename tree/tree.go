@@ -141,9 +141,15 @@ func (t *Tree) Describe(v int) string {
 func (t *Tree) Clone() *Tree {
 	c := *t
 	c.Nodes = slices.Clone(t.Nodes)
+	children := make([]int, 0, len(t.Nodes))
 	for v := range c.Nodes {
 		node := &c.Nodes[v]
-		node.Children = slices.Clone(node.Children)
+		if first := len(children); node.IsTip() {
+			node.Children = nil
+		} else {
+			children = append(children, node.Children...)
+			node.Children = slices.Clip(children[first:])
+		}
 		node.Annotations = slices.Clone(node.Annotations)
 	}
 	return &c
@@ -168,14 +174,15 @@ func (t *Tree) Preorder() []int {
 	order := make([]int, len(t.Nodes))
 	top := len(order) - 1
 	order[top] = t.Root
-	for i := 0; top < len(order); i++ {
+	n := 0
+	for ; top < len(order); n++ {
 		v := order[top]
 		children := t.Nodes[v].Children
-		order[i] = v
+		order[n] = v
 		top += 1 - len(children)
 		copy(order[top:], children)
 	}
-	return order
+	return order[:n]
 }
 
 // Postorder lists the nodes with each after its children, from left to right.

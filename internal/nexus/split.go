@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/ramus-phylo/ramus/internal/textio"
 )
 
 // Splitter cuts text at the semicolons that stand outside quotes and comments.
@@ -31,8 +33,8 @@ func NewSplitter(r io.Reader, limit int) *Splitter {
 func (s *Splitter) Line() int { return s.line }
 
 // Next returns the text up to the next semicolon, without it. If the input
-// ends first it returns what was left and io.EOF, or an error that matches
-// io.ErrUnexpectedEOF if a quote or a comment is still open.
+// ends first it returns what was left and io.EOF, or another error if a quote
+// or a comment is still open, which for a cut file matches io.ErrUnexpectedEOF.
 func (s *Splitter) Next() (Lexer, error) {
 	start := s.line
 	state := splitState{blanksInWords: s.BlanksInWords}
@@ -45,14 +47,18 @@ func (s *Splitter) Next() (Lexer, error) {
 		open := state.open()
 		switch {
 		case len(s.buf) > s.limit:
-			return Lexer{Line: start}, fmt.Errorf("no semicolon within the limit of %d bytes from line %d", s.limit, start)
+			return Lexer{Line: start}, fmt.Errorf("%w: no semicolon within the limit of %d bytes from line %d", textio.ErrTooLarge, s.limit, start)
 		case err == nil && open == "":
 			return Lexer{string(s.buf[:len(s.buf)-1]), start}, nil
 		case err == nil || errors.Is(err, bufio.ErrBufferFull):
 			continue
 		case errors.Is(err, io.EOF) && open != "":
 			line := start + bytes.Count(s.buf[:state.openedAt], newline)
-			err = fmt.Errorf("the %s opened on line %d is not closed: %w", open, line, io.ErrUnexpectedEOF)
+			err = fmt.Errorf("the %s opened on line %d is not closed", open, line)
+			// If it swallowed whole lines of commands, it is a slip and not a cut.
+			if !bytes.Contains(s.buf[state.openedAt:], []byte(";\n")) {
+				err = fmt.Errorf("%w: %w", err, io.ErrUnexpectedEOF)
+			}
 		}
 		return Lexer{string(s.buf), start}, err
 	}
