@@ -3,6 +3,7 @@ package seq
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -52,10 +53,11 @@ const customPrefix = "custom:"
 
 // NewAlphabet returns an alphabet with one state for each of 2 to 64 distinct
 // printable ASCII letters. Case means nothing unless both cases of a letter are
-// states. The gaps '-' and '.' and the unknown '?' cannot be states.
+// states. The gaps '-' and '.', the unknown '?' and FASTA's '>' and ';' cannot
+// be states.
 func NewAlphabet(letters string) (*Alphabet, error) {
 	for i, c := range letters {
-		if c <= ' ' || c > '~' || c == '?' || isGap(byte(c)) {
+		if c <= ' ' || c > '~' || strings.ContainsRune("?>;", c) || isGap(byte(c)) {
 			return nil, fmt.Errorf("seq: %q cannot be a state of an alphabet", c)
 		}
 		if strings.IndexRune(letters, c) < i {
@@ -114,6 +116,12 @@ func (a *Alphabet) intern(bySet map[uint64]Symbol, set uint64, letters string) S
 }
 
 func (a *Alphabet) all() uint64 { return math.MaxUint64 >> (MaxStates - a.size) }
+
+// covering returns the narrowest symbol of DNA or Protein that allows a set of
+// states. Their symbols are in order of size.
+func (a *Alphabet) covering(states uint64) Symbol {
+	return Symbol(slices.IndexFunc(a.sets, func(set uint64) bool { return states&^set == 0 }))
+}
 
 // ParseAlphabet returns the alphabet whose [Alphabet.Name] is name: "dna",
 // "protein", "binary", "codon" (the standard code), "codon2" (NCBI's table 2)

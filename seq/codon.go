@@ -170,5 +170,5 @@ func (a *Alphabet) Translate(s Symbol) Symbol {
 	for set := a.sets[s]; set != 0; set &= set - 1 {
 		aminoAcids |= 1 << a.code.aminoAcids[bits.TrailingZeros64(set)]
 	}
-	return Symbol(slices.IndexFunc(Protein.sets, func(set uint64) bool { return aminoAcids&^set == 0 }))
+	return Protein.covering(aminoAcids)
 }

@@ -11,10 +11,11 @@ import (
 // the cause. A file that was cut short has [io.ErrUnexpectedEOF] as its cause.
 type ParseError = textio.ParseError
 
-// ErrTooLarge is the cause of a [ParseError] for input past the size limit.
-var ErrTooLarge = textio.ErrTooLarge
-
-// ErrStopCodon is the cause of an error for a stop codon among codon data.
-var ErrStopCodon = errors.New("stop codon")
-
-var errNoSequences = errors.New("no sequences")
+// Causes to test for with [errors.Is].
+var (
+	ErrTooLarge    = textio.ErrTooLarge           // past [ReadOptions].MaxBytes
+	ErrFormat      = errors.New("unknown format") // the content is in no format that the reader knows
+	ErrNoSequences = errors.New("no sequences")   // an empty file, family or alignment
+	ErrDuplicate   = errors.New("duplicate name") // two rows of one family share a name
+	ErrStopCodon   = errors.New("stop codon")     // among codon data
+)

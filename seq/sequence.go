@@ -93,7 +93,7 @@ func (a Alignment) Validate() error {
 
 func (a Alignment) check() error {
 	if len(a.Rows) == 0 {
-		return errNoSequences
+		return ErrNoSequences
 	}
 	if i := firstRagged(a.Rows); i >= 0 {
 		return fmt.Errorf("the sequences are not aligned: %s has length %d and %s has length %d; align them first",
