@@ -131,6 +131,11 @@ func (s *nexusSource) tree(cmd *nexus.Command) (*Tree, int, error) {
 	if err != nil {
 		return nil, line, err
 	}
+	// Line breaks mean nothing in a tree, so the next line would pass for a label.
+	if before, ok := strings.CutSuffix(cmd.Text, t.Nodes[t.Root].Label); ok &&
+		strings.EqualFold(t.Nodes[t.Root].Label, "end") && !strings.HasSuffix(before, ")") {
+		return nil, cmd.Line, errors.New("the tree before End has no semicolon")
+	}
 	t.Name = strings.Join(words, " ")
 	if cmd.Name == "utree" {
 		t.Rooting = Unrooted
