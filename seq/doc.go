@@ -20,7 +20,8 @@
 // or gzipped, and recognize the format from the content:
 //
 //   - [Scan] streams sequences.
-//   - [ScanFamilies] streams families, and [ScanPaths] those of files and folders.
+//   - [ScanFamilies] streams families, and [ScanFiles] those of many files; [ListFiles]
+//     finds the files of a folder.
 //   - [ReadAlignment] reads a file that holds one alignment.
 //
 // Their errors are of type [*ParseError], which gives the file, the line and the

@@ -9,28 +9,60 @@ import (
 	"strings"
 )
 
-// ScanPaths returns the families of several files and folders, in the order
-// given, as [ScanFamilies] reads them. The path "-" is standard input. Each
-// file's path takes the place of opt.Name.
+// ListFiles replaces each folder among paths by the sequence files directly in
+// it, in order of name. Other paths stay as they are.
 //
-// A folder stands for the files directly in it, in order of name, less the
-// hidden ones. Those that hold no sequences, such as a README or a tree, and
-// inner folders are reported to opt.Skip. A damaged sequence file is an error
-// wherever it is, and so is a folder with no family.
-func ScanPaths(paths []string, opt ReadOptions) iter.Seq2[Family, error] {
-	return func(yield func(Family, error) bool) {
-		emit := func(f Family) error {
-			if !yield(f, nil) {
-				return errStopped
-			}
-			return nil
+// Hidden entries are ignored. Inner folders, and files whose name and content
+// both say that they are something else, such as a README or a tree, are
+// returned in skipped, for the caller to report. A folder with no sequence file
+// is an error.
+func ListFiles(paths ...string) (files, skipped []string, err error) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			files = append(files, path)
+			continue
 		}
-		for _, path := range paths {
-			scan := scanFile
-			if path != "-" && isFolder(path) {
-				scan = scanFolder
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, nil, fmt.Errorf("seq: %w", err)
+		}
+		before := len(files)
+		for _, entry := range entries {
+			switch file := filepath.Join(path, entry.Name()); {
+			case strings.HasPrefix(entry.Name(), "."):
+			case holdsSomethingElse(file):
+				skipped = append(skipped, file)
+			default:
+				files = append(files, file)
 			}
-			if _, err := scan(path, opt, emit); err != nil {
+		}
+		if len(files) == before {
+			return nil, nil, fileError(path, fmt.Errorf("%w directly in this folder", ErrNoSequences))
+		}
+	}
+	return files, skipped, nil
+}
+
+// holdsSomethingElse is false in case of doubt, so that a damaged file gets its
+// error when it is read. NEXUS files often hold only trees.
+func holdsSomethingElse(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return err == nil
+	}
+	_, hint := splitFileName(path)
+	if hint != "" && hint != NEXUS {
+		return false
+	}
+	err := scanFile(path, ReadOptions{}, func(Family) bool { return false })
+	return errors.Is(err, ErrNoSequences) || errors.Is(err, ErrFormat) && hint == ""
+}
+
+// ScanFiles returns the families of each file in turn, as [ScanFamilies] reads
+// them with the file's path as opt.Name. [ListFiles] finds the files of a folder.
+func ScanFiles(files []string, opt ReadOptions) iter.Seq2[Family, error] {
+	return func(yield func(Family, error) bool) {
+		for _, path := range files {
+			if err := scanFile(path, opt, func(f Family) bool { return yield(f, nil) }); err != nil {
 				if !errors.Is(err, errStopped) {
 					yield(Family{}, err)
 				}
@@ -40,65 +72,20 @@ func ScanPaths(paths []string, opt ReadOptions) iter.Seq2[Family, error] {
 	}
 }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-func scanFile(path string, opt ReadOptions, emit func(Family) error) (families int, err error) {
-	file := os.Stdin
-	if opt.Name = "stdin"; path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return 0, fmt.Errorf("seq: %w", err)
-		}
-		defer file.Close() //nolint:errcheck // only read
-		opt.Name = path
-	}
-	for f, err := range ScanFamilies(file, opt) {
-		if err == nil {
-			err = emit(f)
-		}
-		if err != nil {
-			return families, err
-		}
-		families++
-	}
-	return families, nil
-}
-
-func scanFolder(folder string, opt ReadOptions, emit func(Family) error) (families int, err error) {
-	entries, err := os.ReadDir(folder)
+func scanFile(path string, opt ReadOptions, yield func(Family) bool) error {
+	file, err := os.Open(path)
 	if err != nil {
-		return 0, fmt.Errorf("seq: %w", err)
+		return fmt.Errorf("seq: %w", err)
 	}
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") {
-			continue
+	defer func() { _ = file.Close() }()
+	opt.Name = path
+	for f, err := range ScanFamilies(file, opt) {
+		if err != nil {
+			return err
 		}
-		path := filepath.Join(folder, entry.Name())
-		n, skippable := 0, true
-		if isFolder(path) {
-			err = fileError(path, errors.New("a folder inside a folder is not read; name it too"))
-		} else {
-			n, err = scanFile(path, opt, emit)
-			skippable = n == 0 && isOtherFile(path, err)
+		if !yield(f) {
+			return errStopped
 		}
-		if skippable && opt.Skip != nil {
-			opt.Skip(path, err)
-		} else if err != nil {
-			return families, err
-		}
-		families += n
 	}
-	if families == 0 {
-		return 0, fileError(folder, fmt.Errorf("%w in this folder", ErrNoSequences))
-	}
-	return families, nil
-}
-
-// isOtherFile tells a file that was never meant to hold sequences from a
-// damaged one, by its name. NEXUS files often hold only trees.
-func isOtherFile(path string, err error) bool {
-	_, hint := splitFileName(path)
-	return errors.Is(err, ErrFormat) && hint == "" || errors.Is(err, ErrNoSequences) && (hint == "" || hint == NEXUS)
+	return nil
 }

@@ -28,10 +28,6 @@ type ReadOptions struct {
 	// a name. Set it when names do not matter, or when [MatchNames] follows,
 	// which can tell ">Homo sapiens" from ">Homo erectus".
 	AllowDuplicates bool
-
-	// Skip is told of each entry of a folder that [ScanPaths] passes over
-	// because it is not a sequence file. If Skip is nil that is an error.
-	Skip func(path string, why error)
 }
 
 // Scan returns the sequences of r in file order, from every family. FASTA is

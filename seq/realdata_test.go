@@ -117,7 +117,7 @@ func TestSamplesOfOtherPrograms(t *testing.T) {
 func TestSampleWithTwoLayouts(t *testing.T) {
 	path := testenv.Data(t, "formats/public/easel/phylip.ambig.1")
 	for format, digest := range map[seq.Format]string{seq.PHYLIPInterleaved: "6c90d75f190c2642", seq.PHYLIPSequential: "04a7bdcecd2eefb3"} {
-		families, err := collect(seq.ScanPaths([]string{path}, seq.ReadOptions{Format: format}))
+		families, err := collect(seq.ScanFiles([]string{path}, seq.ReadOptions{Format: format}))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -134,7 +134,7 @@ func TestSampleInsertColumns(t *testing.T) {
 		"field/inserts.sto":               3,
 		"field/inserts.a3m":               3,
 	} {
-		families, err := collect(seq.ScanPaths([]string{testenv.Data(t, "formats/"+file)}, seq.ReadOptions{}))
+		families, err := collect(seq.ScanFiles([]string{testenv.Data(t, "formats/"+file)}, seq.ReadOptions{}))
 		if err != nil {
 			t.Fatal(err)
 		}
