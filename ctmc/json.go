@@ -1,0 +1,122 @@
+package ctmc
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/ramus-phylo/ramus/internal/store"
+	"github.com/ramus-phylo/ramus/seq"
+)
+
+// The name and version of the format of model.json, which every program reads.
+const (
+	ModelFormat  = "ramus-model"
+	ModelVersion = 1
+)
+
+var modelFormat = store.Format{Name: ModelFormat, Version: ModelVersion}
+
+// modelJSON is the "substitution" part of a model file. A site belongs to one of
+// the classes and, independently, has one of the rates.
+type modelJSON struct {
+	Name     string      `json:"name"`
+	Alphabet string      `json:"alphabet"`
+	Classes  []classJSON `json:"classes"`
+	Rates    []rateJSON  `json:"rates,omitempty"`
+}
+
+type classJSON struct {
+	Weight   float64   `json:"weight"`
+	Exchange []float64 `json:"exchangeabilities"`
+	Freqs    []float64 `json:"frequencies"`
+}
+
+type rateJSON struct {
+	Weight float64 `json:"weight"`
+	Rate   float64 `json:"rate"`
+}
+
+func (c classJSON) model(name string, a *seq.Alphabet) (*Model, error) {
+	if c.Exchange == nil || c.Freqs == nil {
+		return nil, errors.New(`ctmc: a class needs "exchangeabilities" and "frequencies"`)
+	}
+	m, err := New(a, c.Exchange, c.Freqs)
+	if err != nil {
+		return nil, err
+	}
+	m.name = cmp.Or(name, m.name)
+	return m, nil
+}
+
+// MarshalJSON gives the "substitution" part of a model file. Unmarshaling it
+// gives back exactly the same model.
+func (m *Model) MarshalJSON() ([]byte, error) {
+	if m.alphabet == nil {
+		return nil, errors.New("ctmc: the zero Model cannot be stored")
+	}
+	return json.Marshal(modelJSON{
+		Name: m.name, Alphabet: m.alphabet.Name(),
+		Classes: []classJSON{{Weight: 1, Exchange: m.exchange, Freqs: m.freqs}},
+	})
+}
+
+// UnmarshalJSON sets a new, zero Model from the "substitution" part of a model
+// file, as [ReadModel] does. Never call it on a model that is in use.
+func (m *Model) UnmarshalJSON(text []byte) error {
+	var stored modelJSON
+	if err := json.Unmarshal(text, &stored); err != nil {
+		return err
+	}
+	if len(stored.Classes) != 1 {
+		return fmt.Errorf("ctmc: the substitution model has %d classes, where a single rate matrix is needed", len(stored.Classes))
+	}
+	a, err := seq.ParseAlphabet(stored.Alphabet)
+	if err != nil {
+		return err
+	}
+	read, err := stored.Classes[0].model(stored.Name, a)
+	if err != nil {
+		return err
+	}
+	*m = *read
+	return nil
+}
+
+type modelFile struct {
+	Substitution *Model `json:"substitution"`
+}
+
+// ReadModel reads the rate matrix of a model file, whichever program wrote it.
+// It leaves aside the file's indel model and its rate variation among sites, and
+// refuses a mixture of several matrices.
+func ReadModel(r io.Reader) (*Model, error) { return readModel(r, "") }
+
+func readModel(r io.Reader, name string) (*Model, error) {
+	var file modelFile
+	err := modelFormat.ReadJSON(r, &file)
+	if err == nil && file.Substitution == nil {
+		err = errors.New(`the model file has no "substitution" part`)
+	}
+	if err != nil {
+		return nil, &ParseError{Package: "ctmc", File: name, Err: withoutPrefix{err}}
+	}
+	return file.Substitution, nil
+}
+
+// withoutPrefix keeps the package's name from appearing twice in a message.
+type withoutPrefix struct{ error }
+
+func (e withoutPrefix) Error() string { return strings.TrimPrefix(e.error.Error(), "ctmc: ") }
+func (e withoutPrefix) Unwrap() error { return e.error }
+
+// WriteModel writes a model file that holds m alone.
+func WriteModel(w io.Writer, m *Model) error {
+	if err := modelFormat.WriteJSON(w, modelFile{m}); err != nil {
+		return fmt.Errorf("ctmc: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,5 @@
+//go:build !amd64 || purego
+
+package dense
+
+func mul(dst, a, d, b []float64, m, k, n int) { mulPortable(dst, a, d, b, m, k, n) }
