@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 )
 
@@ -67,7 +68,7 @@ func (r *Run) claim() error {
 	if r.cmd.Resumable {
 		f.now.Settings, f.now.Inputs = r.cmd.repeatable(), map[string]string{}
 		for _, path := range r.inputs {
-			if sum := digest(path); sum != "" {
+			if sum := digest(path); sum != "" && path != "-" && !r.inDemo(path) {
 				f.now.Inputs[path] = sum
 			}
 		}
@@ -84,21 +85,34 @@ func (c *command) repeatable() map[string]string {
 	return parts
 }
 
-// digest returns the SHA-256 of a regular file, and "" for anything else.
+// digest returns the SHA-256 of a file or of the files in a folder, and "" for
+// an input that cannot be read twice.
 func digest(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
 	sum := sha256.New()
-	if _, err := io.Copy(sum, file); err != nil {
+	found := addFile(sum, path)
+	for _, name := range visibleEntries(path) {
+		if addFile(sum, filepath.Join(path, name)) {
+			found = true
+			sum.Write([]byte(name))
+		}
+	}
+	if !found {
 		return ""
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// addFile copies the file at path to w if it is a regular one.
+func addFile(w io.Writer, path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	_, err = io.Copy(w, file)
+	return errors.Join(err, file.Close()) == nil
 }
 
 // resume adopts the seed, checkpoint and logs of the run in the folder.

@@ -21,11 +21,12 @@ type command struct {
 	job   Job
 	args  []string
 
-	out, alphabetName         string
-	alphabet                  *seq.Alphabet
-	seed                      uint64
-	threads                   int
-	help, demo, force, resume bool
+	out, alphabetName, formatName string
+	format                        seq.Format
+	alphabet                      *seq.Alphabet
+	seed                          uint64
+	threads                       int
+	help, demo, force, resume     bool
 }
 
 // parse always returns a command, so that there is a help to point to.
@@ -68,6 +69,9 @@ func newCommand(root, p Program) *command {
 	c.flags, c.job = f, p.Setup(f)
 	if p.Sequences {
 		f.StringVar(&c.alphabetName, "alphabet", "", "`NAME` of the alphabet, such as dna, protein or codon (default: the model's, or guessed)")
+		if f.Lookup("format") == nil {
+			f.StringVar(&c.formatName, "format", "", "`NAME` of the sequence format, such as fasta, a3m or phylip (default: recognized)")
+		}
 	}
 	f.StringVar(&c.out, "out", root.Name+"-out", "write the results in `DIR`")
 	f.BoolVar(&c.force, "force", false, "replace earlier results")
@@ -118,7 +122,7 @@ func (c *command) check(readErr error) (err error) {
 	case c.force && c.resume:
 		return errors.New("--force starts again and --resume continues: give one of them")
 	}
-	if c.alphabetName != "" {
+	if c.format, err = seq.ParseFormat(c.formatName); err == nil && c.alphabetName != "" {
 		c.alphabet, err = seq.ParseAlphabet(c.alphabetName)
 	}
 	return err

@@ -37,5 +37,5 @@
 // # Tests
 //
 // [Program.Run] takes arguments and streams and returns the exit status, so an
-// end-to-end test needs no second process.
+// end-to-end test needs no second process. Package clitest wraps it.
 package cli

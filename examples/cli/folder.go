@@ -43,7 +43,7 @@ type folder struct {
 
 	before  record                 // of the earlier run, if any
 	earlier map[string]fs.FileInfo // its files, and any that bear the name of an output
-	bySize  map[int64][]string     // the keys of earlier
+	byStamp map[stamp][]string     // the keys of earlier
 	keep    map[string]bool        // earlier files that stay
 	adopted []string               // those among them that a resumed run goes on writing
 	replace bool                   // the user allows earlier files to go
@@ -53,6 +53,11 @@ type folder struct {
 	stage   string   // where files wait, once there are any
 	staged  []string // the complete files there
 }
+
+// A stamp narrows the search for a file that may be known by another path.
+type stamp struct{ size, modified int64 }
+
+func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
 
 // openFolder makes dir, checks that it is writable, and sees what it holds.
 func openFolder(dir string, outputs []string) (*folder, error) {
@@ -97,26 +102,29 @@ func (f *folder) survey() error {
 			names = append(names, name+e.Name())
 		}
 	}
-	f.earlier, f.bySize = map[string]fs.FileInfo{}, map[int64][]string{}
+	f.earlier, f.byStamp = map[string]fs.FileInfo{}, map[stamp][]string{}
 	for _, name := range names {
 		if f.earlier[name] != nil || !filepath.IsLocal(name) {
 			continue
 		}
 		if info, err := os.Stat(f.path(name)); err == nil && !info.IsDir() {
 			f.earlier[name] = info
-			f.bySize[info.Size()] = append(f.bySize[info.Size()], name)
+			f.byStamp[stampOf(info)] = append(f.byStamp[stampOf(info)], name)
 		}
 	}
 	return nil
 }
 
 func (f *folder) occupied() error {
-	names := slices.Sorted(maps.Keys(f.earlier))
-	if len(names) > 4 {
-		names = append(names[:3], fmt.Sprintf("and %d more", len(names)-3))
-	}
 	return fmt.Errorf("%s already holds results (%s): choose another folder with --out, or replace them with --force",
-		f.dir, strings.Join(names, ", "))
+		f.dir, shortList(slices.Sorted(maps.Keys(f.earlier))))
+}
+
+func shortList(names []string) string {
+	if len(names) > 5 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
+	}
+	return strings.Join(names, ", ")
 }
 
 // finished reports whether an earlier run left a summary.
@@ -130,7 +138,7 @@ func (f *folder) mayWrite(name string) bool {
 
 // protect makes sure that this run neither replaces nor removes an input.
 func (f *folder) protect(input fs.FileInfo) error {
-	for _, name := range f.bySize[input.Size()] {
+	for _, name := range f.byStamp[stampOf(input)] {
 		if !os.SameFile(input, f.earlier[name]) {
 			continue
 		}
@@ -247,6 +255,15 @@ func (f *folder) publish() error {
 		}
 	}
 	return nil
+}
+
+// strays lists the files that could pass for this run's results and are not.
+func (f *folder) strays() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.earlier)), func(name string) bool {
+		_, replaced := slices.BinarySearch(f.now.Files, name)
+		_, removed := slices.BinarySearch(f.before.Files, name)
+		return replaced || removed
+	})
 }
 
 // setAside keeps the staged files in a folder of their own, which it returns.

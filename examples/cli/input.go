@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -35,10 +36,7 @@ func (r *Run) Open(path string) (io.ReadCloser, error) {
 		_ = file.Close()
 		return nil, err
 	}
-	if !r.seen[path] {
-		r.seen[path] = true
-		r.inputs = append(r.inputs, path)
-	}
+	r.addInput(path)
 	if info != nil && info.Mode().IsRegular() {
 		return &input{ctx: r.ctx, ReadCloser: file}, nil
 	}
@@ -51,6 +49,41 @@ func (r *Run) Open(path string) (io.ReadCloser, error) {
 		pw.CloseWithError(errors.Join(err, file.Close()))
 	}()
 	return pr, nil
+}
+
+// NoteInput lists path among the inputs if it is a file. It is for a flag, such
+// as a model's name, that the library may take as a file to open.
+func (r *Run) NoteInput(path string) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.addInput(path)
+	}
+}
+
+// addInput lists an input, and reports whether it is new.
+func (r *Run) addInput(path string) bool {
+	if r.seen[path] {
+		return false
+	}
+	r.seen[path] = true
+	r.inputs = append(r.inputs, path)
+	return true
+}
+
+// visibleEntries returns the sorted names in a folder, less the hidden ones.
+func visibleEntries(dir string) []string {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // reading it as an input reports any failure
+	var names []string
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), ".") {
+			names = append(names, e.Name())
+		}
+	}
+	return names
 }
 
 // openInput also returns the file's description, if it has one.
@@ -105,7 +138,7 @@ func Read[T any](r *Run, path string, read func(io.Reader) (T, error)) (T, error
 		return value, err
 	}
 	defer func() { _ = in.Close() }()
-	if value, err = read(in); err != nil && !strings.Contains(err.Error(), InputName(path)+":") {
+	if value, err = read(in); err != nil && !strings.Contains(err.Error(), " "+InputName(path)+":") {
 		err = fmt.Errorf("%s: %w", InputName(path), err)
 	}
 	return value, err
@@ -122,6 +155,9 @@ func InputName(path string) string {
 // protectArguments shields the files that the command line names, so that a
 // clash shows before the work even if the job opens them late.
 func (r *Run) protectArguments() error {
+	if len(r.folder.earlier) == 0 {
+		return nil
+	}
 	paths := slices.Clone(r.Args)
 	r.cmd.flags.Visit(func(f *pflag.Flag) {
 		switch v := flagValue(f.Value).(type) {
@@ -131,6 +167,11 @@ func (r *Run) protectArguments() error {
 			paths = append(paths, v...)
 		}
 	})
+	for _, dir := range r.Args {
+		for _, name := range visibleEntries(dir) {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && !r.inDemo(path) {
 			if err := r.folder.protect(info); err != nil {

@@ -48,7 +48,7 @@ type Program struct {
 	Demo      []string
 	DemoFiles fs.FS
 
-	Sequences bool // offer --alphabet; see [Run.Alphabet]
+	Sequences bool // offer --alphabet and, unless Setup declares it, --format
 	Resumable bool // offer --resume; see [Run.Checkpoint]
 
 	// Commands are subcommands. A program that has them needs only Name, About

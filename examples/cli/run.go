@@ -22,6 +22,9 @@ type Run struct {
 	Seed    uint64   // --seed, or the one drawn
 	Threads int      // --threads, or the number of cores
 
+	// ReadOptions tunes [Run.Families] and its kin. It starts with --format.
+	ReadOptions seq.ReadOptions
+
 	cmd      *command
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -64,7 +67,8 @@ func (r *Run) Rand(stream uint64) *rand.Rand {
 func (c *command) run(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error {
 	r := &Run{
 		Args: c.args, Seed: c.seed, Threads: cmp.Or(c.threads, runtime.GOMAXPROCS(0)),
-		cmd: c, stdin: stdin, meter: newMeter(stderr), results: Results{}, seen: map[string]bool{},
+		ReadOptions: seq.ReadOptions{Format: c.format},
+		cmd:         c, stdin: stdin, meter: newMeter(stderr), results: Results{}, seen: map[string]bool{},
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	defer r.cancel()
@@ -138,6 +142,9 @@ func (r *Run) publish() error {
 	}
 	if err != nil {
 		return fmt.Errorf("%w; this run's files are in %s", err, r.folder.setAside())
+	}
+	if strays := r.folder.strays(); len(strays) > 0 {
+		r.Notef("Not from this run, and left as they were in %s: %s", r.cmd.out, shortList(strays))
 	}
 	return nil
 }
