@@ -1,0 +1,140 @@
+package tkf
+
+import (
+	"math/bits"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/ramus-phylo/ramus/internal/pairhmm"
+	"github.com/ramus-phylo/ramus/seq"
+)
+
+// emissions translates between a pair's symbols and the letters of the dynamic
+// programming. The letters are the states, then each ambiguity code that the
+// pair holds.
+type emissions struct {
+	model     *Model
+	codes     []seq.Symbol // of the letters past the states
+	sets      []uint64     // the states that each letter allows
+	perMass   []float64    // the inverse of each letter's frequency; 0 for 0
+	p, odds   []float64    // P(t) over states, and match odds over letters
+	unmatched []float64
+}
+
+// spell sets the sequences and odds of problem.
+func (e *emissions) spell(problem *pairhmm.Problem, m *Model, pair *Pair) {
+	states := len(m.freqs)
+	e.model, e.codes = m, e.codes[:0]
+	problem.X, problem.Y = e.letters(problem.X[:0], pair.X), e.letters(problem.Y[:0], pair.Y)
+	n := states + len(e.codes)
+	e.sets, e.perMass = resize(e.sets, n), resize(e.perMass, n)
+	for k := range n {
+		if k < states {
+			e.sets[k] = 1 << k
+		} else {
+			e.sets[k] = m.Alphabet().States(e.codes[k-states])
+		}
+		e.perMass[k] = 0
+		if mass := m.mass(e.sets[k]); mass > 0 {
+			e.perMass[k] = 1 / mass
+		}
+	}
+
+	e.p = m.subst.Transition(resize(e.p, states*states), pair.Time)
+	e.odds = resize(e.odds, n*n)
+	for x := range n {
+		row, plain := e.odds[x*n:][:n], 0
+		if x < states {
+			plain = states
+			for y, p := range e.p[x*states:][:states] {
+				row[y] = p * e.perMass[y]
+			}
+		}
+		for y := plain; y < n; y++ {
+			row[y] = e.joint(x, y) * e.perMass[x] * e.perMass[y]
+		}
+	}
+	problem.Letters, problem.Odds = n, e.odds
+}
+
+func (e *emissions) letters(dst []int32, symbols []seq.Symbol) []int32 {
+	states := len(e.model.freqs)
+	for _, s := range symbols {
+		letter := int(s)
+		if letter >= states {
+			k := slices.Index(e.codes, s)
+			if k < 0 {
+				k, e.codes = len(e.codes), append(e.codes, s)
+			}
+			letter = states + k
+		}
+		dst = append(dst, int32(letter))
+	}
+	return dst
+}
+
+// eachStatePair visits the states that letters x and y allow, with their
+// probability π(a)·P(a,b) as a match.
+func (e *emissions) eachStatePair(x, y int, visit func(a, b int, prob float64)) {
+	freqs := e.model.freqs
+	for as := e.sets[x]; as != 0; as &= as - 1 {
+		a := bits.TrailingZeros64(as)
+		for bs := e.sets[y]; bs != 0; bs &= bs - 1 {
+			b := bits.TrailingZeros64(bs)
+			visit(a, b, freqs[a]*e.p[a*len(freqs)+b])
+		}
+	}
+}
+
+func (e *emissions) joint(x, y int) (sum float64) {
+	e.eachStatePair(x, y, func(_, _ int, prob float64) { sum += prob })
+	return sum
+}
+
+// resolve turns counts of letters into counts of states, sharing those of an
+// ambiguity code among its states by their posterior probability.
+func (e *emissions) resolve(dst *Counts, raw *pairhmm.Counts, x []int32) {
+	freqs := e.model.freqs
+	states, n := len(freqs), len(e.sets)
+	dst.Transitions = raw.Trans
+	dst.Matches, dst.Unmatched = resize(dst.Matches, states*states), resize(dst.Unmatched, states)
+	e.unmatched = resize(e.unmatched, n)
+	clear(e.unmatched)
+	for _, letter := range x {
+		e.unmatched[letter]++
+	}
+	for k, count := range e.unmatched {
+		deleted := max(count-floats.Sum(raw.Matches[k*n:][:n]), 0)
+		e.unmatched[k] = deleted + raw.Inserts[k]
+	}
+	copy(dst.Unmatched, e.unmatched)
+	for a := range states {
+		copy(dst.Matches[a*states:][:states], raw.Matches[a*n:])
+	}
+
+	for k := states; k < n; k++ {
+		for set := e.sets[k]; set != 0; set &= set - 1 {
+			a := bits.TrailingZeros64(set)
+			dst.Unmatched[a] += e.unmatched[k] * e.perMass[k] * freqs[a]
+		}
+		for other := range n {
+			e.shareMatches(dst.Matches, k, other, raw.Matches[k*n+other])
+			if other < states {
+				e.shareMatches(dst.Matches, other, k, raw.Matches[other*n+k])
+			}
+		}
+	}
+}
+
+func (e *emissions) shareMatches(dst []float64, x, y int, count float64) {
+	if count > 0 {
+		share := count / e.joint(x, y)
+		e.eachStatePair(x, y, func(a, b int, prob float64) { dst[a*len(e.model.freqs)+b] += share * prob })
+	}
+}
+
+// resize returns s with length n, reusing its memory where it can.
+func resize[T any](s []T, n int) []T {
+	return slices.Grow(s[:0], n)[:n]
+}
