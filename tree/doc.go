@@ -12,7 +12,7 @@
 // Polytomies, nodes with one child, and negative or missing lengths are all
 // valid. A missing length is not zero: a method that needs lengths calls
 // [Tree.CheckLengths], whose error names the branch. Names are kept exactly as
-// written, and [Tree.MatchTips] pairs them with the rows of an alignment.
+// written, and seq.MatchNames pairs [Tree.TipNames] with the rows of an alignment.
 //
 // # Files
 //

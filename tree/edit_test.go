@@ -54,6 +54,9 @@ func TestRootingErrors(t *testing.T) {
 	}
 	_, err := tr.RootMidpoint()
 	wantError(t, err, "has no length")
+	big := parse(t, ladder(15))
+	_, err = big.RootOutgroup(big.TipNames()[1:14]...)
+	wantError(t, err, `"t10", and 3 more from`)
 	_, err = parse(t, "(a,b,a);").RootOutgroup("b")
 	wantError(t, err, `tips 1 and 3 are both named "a"`)
 }

@@ -125,19 +125,6 @@ func ExampleTree_Prune() {
 	// Output: (oak:3,yew:3); <nil>
 }
 
-func ExampleTree_MatchTips() {
-	t, err := tree.Parse("(oak,(elm,red_ash));")
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(t.MatchTips([]string{"red ash", "oak", "elm"}))
-	_, err = t.MatchTips([]string{"red ash", "oak", "yew"})
-	fmt.Println(err)
-	// Output:
-	// [4 1 3] <nil>
-	// tree: names do not match: only in the tree: "elm"; only in the data: "yew"
-}
-
 func ExampleTree_Cherries() {
 	t, err := tree.Parse("((a:1,(b:1,c:1):1):1,d:3,e:1);")
 	if err != nil {

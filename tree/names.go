@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/ramus-phylo/ramus/internal/nexus"
 )
 
 // indexNames maps each name to its position, and refuses a repeated one. what
@@ -37,75 +35,8 @@ func (t *Tree) TipIndex() (map[string]int, error) {
 	return index, nil
 }
 
-// MatchTips pairs names, such as the rows of an alignment, one to one with the
-// tips, and returns the node of each name.
-//
-// Names that match no tip exactly are tried with _ and blank as one character,
-// and then under each list of aliases, which runs parallel to names: pass the
-// whole FASTA headers here. The error lists what is left on each side.
-func (t *Tree) MatchTips(names []string, aliases ...[]string) ([]int, error) {
-	if _, err := t.TipIndex(); err != nil {
-		return nil, err
-	}
-	nodes := slices.Repeat([]int{-1}, len(names))
-	free := t.Tips()
-	for _, spellings := range append([][]string{names}, aliases...) {
-		if len(spellings) != len(names) {
-			return nil, fmt.Errorf("tree: %d aliases for %d names", len(spellings), len(names))
-		}
-		free = t.matchFree(nodes, free, spellings, func(name string) string { return name })
-		free = t.matchFree(nodes, free, spellings, nexus.TaxonKey)
-	}
-	if len(free) == 0 && !slices.Contains(nodes, -1) {
-		return nodes, nil
-	}
-	if _, err := indexNames(names, "sequences"); err != nil {
-		return nil, err
-	}
-	var onlyData, onlyTree []string
-	for i, v := range nodes {
-		if v < 0 {
-			onlyData = append(onlyData, names[i])
-		}
-	}
-	for _, v := range free {
-		onlyTree = append(onlyTree, t.Nodes[v].Label)
-	}
-	return nil, fmt.Errorf("tree: names do not match: only in the tree: %s; only in the data: %s", listNames(onlyTree), listNames(onlyData))
-}
-
-// matchFree fills the entries of nodes that are still -1 wherever just one such
-// name and one free tip have the same key. It returns the tips still free.
-func (t *Tree) matchFree(nodes, free []int, names []string, key func(string) string) []int {
-	type claim struct{ names, tips, name int }
-	claims := make(map[string]claim, len(free))
-	for i, name := range names {
-		if nodes[i] < 0 {
-			k := key(name)
-			claims[k] = claim{names: claims[k].names + 1, name: i}
-		}
-	}
-	for _, v := range free {
-		k := key(t.Nodes[v].Label)
-		c := claims[k]
-		c.tips++
-		claims[k] = c
-	}
-	return slices.DeleteFunc(free, func(v int) bool {
-		c := claims[key(t.Nodes[v].Label)]
-		if c.names != 1 || c.tips != 1 {
-			return false
-		}
-		nodes[c.name] = v
-		return true
-	})
-}
-
 func listNames(names []string) string {
 	const most = 10
-	if len(names) == 0 {
-		return "none"
-	}
 	var quoted []string
 	for _, name := range names[:min(most, len(names))] {
 		quoted = append(quoted, strconv.Quote(name))

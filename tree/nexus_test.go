@@ -29,7 +29,7 @@ Begin Trees; [a [nested] comment]
 	utree *third=(7,k);
 End;
 begin trees; link taxa=woods;
-	tree numbered = (3,(1,2),4);
+	tree* numbered = (3,(1,2),4);
 `
 
 func TestReadNexus(t *testing.T) {
@@ -57,6 +57,8 @@ func TestBadNexus(t *testing.T) {
 		"#NEXUS\ntree a = (a,b);":                      `line 2: a tree stands outside`,
 		start + "translate 1 a,\n1 b;":                 `line 4: the Translate key "1" stands for both "a" and "b"`,
 		start + "translate 1 red ash, 2 b;":            `line 3: the Translate entry "1 red"`,
+		"#NEXUS\nbegin trees\ntree a = (a,b);":         `line 2: the "begin" command holds a tree`,
+		start + "tre a = (a,b);tree b = (a,b);":        `line 3: the "tre" command holds a tree`,
 		start + "tree (a,b);":                          "line 3: a tree must be written",
 		start + "tree a = ;":                           "line 3: not a Newick",
 		start + "tree a = (a,b)\ntree b = (a,b);":      "line 4: unexpected",

@@ -26,6 +26,9 @@ type nexusSource struct {
 func (s *nexusSource) next(n int) (*Tree, int, error) {
 	for {
 		cmd, err := s.commands.Next()
+		if cmd.Name == "tree*" {
+			cmd.Name = "tree"
+		}
 		isTree := cmd.Block == "trees" && (cmd.Name == "tree" || cmd.Name == "utree")
 		switch {
 		case err != nil && isTree:
@@ -38,6 +41,8 @@ func (s *nexusSource) next(n int) (*Tree, int, error) {
 			return s.tree(&cmd)
 		case cmd.Name == "tree" && cmd.Block == "":
 			return nil, cmd.Line, errors.New(`a tree stands outside any block: "Begin trees;" is missing`)
+		case cmd.Block == "trees" && hidesTree(cmd.Lexer):
+			return nil, cmd.Line, fmt.Errorf("the %.20q command holds a tree: it is misspelled or lacks its semicolon", cmd.Name)
 		case cmd.Name == "begin":
 			s.title, s.translate = "", nil
 		case cmd.Name == "title":
@@ -54,6 +59,17 @@ func (s *nexusSource) next(n int) (*Tree, int, error) {
 			}
 		}
 	}
+}
+
+// hidesTree reports whether a command that would be skipped holds "= (", as it
+// does if it is misspelled or has run on into a tree for lack of a semicolon.
+func hidesTree(rest nexus.Lexer) bool {
+	for tok := rest.Next(); tok.Kind != nexus.End; tok = rest.Next() {
+		if tok.Is("=") && rest.Accept("(") {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *nexusSource) readTaxa(cmd *nexus.Command) {

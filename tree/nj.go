@@ -36,7 +36,7 @@ func NeighborJoining(ctx context.Context, names []string, distance func(i, j int
 		return nil, fmt.Errorf("tree: %d tips are more than the %d that neighbor joining takes", n, MaxJoinTips)
 	}
 	t := &Tree{Nodes: make([]Node, n, 2*n), Rooting: Unrooted}
-	s := joiner{tree: t, slots: make([]slot, n), mean: make([]float64, n)}
+	s := joiner{tree: t, slots: make([]slot, n), mean: make([]float64, n), fresh: make([]float64, n)}
 	for i, name := range names {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -74,6 +74,7 @@ type joiner struct {
 	tree   *Tree
 	slots  []slot
 	mean   []float64 // u; -Inf in an empty slot, which no search then picks
+	fresh  []float64 // distances to the newest subtree: its column is slow to read twice
 	active []int     // the slots in use, ascending
 }
 
@@ -144,9 +145,10 @@ func (s *joiner) join(a, b int) {
 		}
 		cell := s.cell(a, k)
 		both := *cell + *s.cell(b, k)
-		*cell = (both - dab) / 2
-		sum += *cell
-		s.slots[k].sum += *cell - both
+		d := (both - dab) / 2
+		*cell, s.fresh[k] = d, d
+		sum += d
+		s.slots[k].sum += d - both
 		mean := s.slots[k].sum / others
 		if change := mean - s.mean[k]; change > rise {
 			rise = change
@@ -160,7 +162,7 @@ func (s *joiner) join(a, b int) {
 		slot := &s.slots[k]
 		slot.bound -= rise
 		if k > a {
-			slot.bound = min(slot.bound, slot.row[a]-s.mean[a])
+			slot.bound = min(slot.bound, s.fresh[k]-s.mean[a])
 		}
 	}
 	s.searchRow(a)
