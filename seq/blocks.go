@@ -28,6 +28,13 @@ type blockRow struct {
 
 func (p *parser) newBlocks() *blocks { return &blocks{parser: p, index: map[string]int{}} }
 
+// reset starts another alignment in the same memory.
+func (b *blocks) reset() {
+	clear(b.index)
+	clear(b.rows)
+	*b = blocks{parser: b.parser, index: b.index, rows: b.rows[:0]}
+}
+
 func (b *blocks) add(name, text []byte) error {
 	i, known := b.index[string(name)]
 	switch {
@@ -91,11 +98,12 @@ func (b *blocks) join() ([]Sequence, error) {
 }
 
 func (p *parser) stockholm(emit func(Family) error) error {
+	b := p.newBlocks()
 	for line, ok := p.nextText(); ok; line, ok = p.nextText() {
 		if !stockholmBanner.Match(line) {
 			return p.Errorf("", "want \"# STOCKHOLM 1.0\", not %s", textio.Quote(line))
 		}
-		f, err := p.stockholmRecord()
+		f, err := p.stockholmRecord(b)
 		if err == nil {
 			err = emit(f)
 		}
@@ -106,8 +114,9 @@ func (p *parser) stockholm(emit func(Family) error) error {
 	return p.Err()
 }
 
-func (p *parser) stockholmRecord() (f Family, err error) {
-	b, start := p.newBlocks(), p.Number()
+func (p *parser) stockholmRecord(b *blocks) (f Family, err error) {
+	b.reset()
+	start := p.Number()
 	for p.Next() {
 		line := bytes.TrimSpace(p.Bytes())
 		first, rest := cutField(line)

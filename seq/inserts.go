@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 )
 
 func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
@@ -90,23 +89,33 @@ func (w *insertWidths) pad(f *Family) {
 	}
 }
 
+const (
+	upperCase byte = 1 << iota
+	lowerCase
+)
+
+var caseOf = func() (table [256]byte) {
+	for i := range 26 {
+		table['A'+i], table['a'+i] = upperCase, lowerCase
+	}
+	return table
+}()
+
 // insertsByCase marks the columns whose letters are all lower case, in an
 // alignment that uses both cases. It returns nil if there are none.
 func insertsByCase(rows []Sequence) []bool {
-	// ToUpper has a fast path for the usual row, which it leaves as it is.
-	if !slices.ContainsFunc(rows, func(s Sequence) bool { return strings.ToUpper(s.Letters) != s.Letters }) {
-		return nil
-	}
-	insert := make([]bool, len(rows[0].Letters))
-	upper := make([]bool, len(insert))
+	cases := make([]byte, len(rows[0].Letters))
 	for _, row := range rows {
-		for j := range insert {
-			upper[j] = upper[j] || isUpper(row.Letters[j])
-			insert[j] = !upper[j] && (insert[j] || isLower(row.Letters[j]))
+		for j, c := range []byte(row.Letters)[:len(cases)] {
+			cases[j] |= caseOf[c]
 		}
 	}
-	if !slices.Contains(upper, true) || !slices.Contains(insert, true) {
+	if !slices.Contains(cases, lowerCase) || !slices.ContainsFunc(cases, func(c byte) bool { return c&upperCase != 0 }) {
 		return nil
+	}
+	insert := make([]bool, len(cases))
+	for j, c := range cases {
+		insert[j] = c == lowerCase
 	}
 	return insert
 }

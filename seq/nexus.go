@@ -36,11 +36,14 @@ func (p *parser) nexus(emit func(Family) error) error {
 	p.Next()
 	n := &nexusFile{parser: p, offset: p.Number() - 1, spelling: map[string]string{}}
 	commands := nexus.NewReader(p.Rest(), p.Limit)
-	for {
+	for found := false; ; {
 		cmd, err := commands.Next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF) && found:
 			return nil
-		} else if err != nil {
+		case errors.Is(err, io.EOF):
+			return p.ErrorfAt(0, "", "%w: the file has no DATA or CHARACTERS block with a MATRIX", ErrNoSequences)
+		case err != nil:
 			return n.errorf(commands.Line(), "", "%w", err)
 		}
 		if cmd.Block != "taxa" && cmd.Block != "data" && cmd.Block != "characters" {
@@ -60,7 +63,7 @@ func (p *parser) nexus(emit func(Family) error) error {
 		case "matrix":
 			var rows []Sequence
 			if rows, err = n.matrix(&cmd.Lexer); err == nil {
-				err = emit(Family{Name: n.block.title, Rows: rows})
+				found, err = true, emit(Family{Name: n.block.title, Rows: rows})
 			}
 		}
 		if err != nil {

@@ -72,6 +72,9 @@ func (d *phylipLines) header() (layouts []Format, start int, err error) {
 	if rowsErr != nil || columnsErr != nil || d.rows == 0 || d.columns == 0 {
 		return nil, 0, d.ErrorfAt(line.number, "", "the row and column counts of %s are out of range", textio.Quote(line.text))
 	}
+	if d.columns > d.Limit/d.rows-rowCost {
+		return nil, 0, d.ErrorfAt(line.number, "", "%w: the header gives %d rows of %d columns, and the limit is %d bytes", ErrTooLarge, d.rows, d.columns, d.Limit)
+	}
 	options := strings.ToUpper(m[3])
 	if strings.Contains(options, "P") {
 		return nil, 0, d.ErrorfAt(line.number, "", "option P gives site patterns with counts, not an alignment")
@@ -116,7 +119,10 @@ func (d *phylipLines) dataSet() (Family, int, error) {
 		for _, layout := range layouts {
 			for _, dialect := range group {
 				r := &reading{phylipLines: d, dialect: dialect, layout: layout, next: start}
-				if r.read(); r.err != nil {
+				if r.read(); d.Err() != nil {
+					return Family{}, 0, d.Err()
+				}
+				if r.err != nil {
 					if furthest == nil || r.progress > furthest.progress {
 						furthest = r
 					}

@@ -111,10 +111,6 @@ func (r *reading) extend(i int) bool {
 			r.err = r.ErrorfAt(line.number, "", "row %d has no name", i+1)
 			return false
 		}
-		if i >= r.Limit/rowCost {
-			r.err = r.ErrorfAt(line.number, "", "%w: more than %d rows", ErrTooLarge, i)
-			return false
-		}
 		r.found = append(r.found, phylipRow{name: name, line: line.number})
 	}
 	r.next++

@@ -127,7 +127,7 @@ var badFiles = []readCase{
 	{"x", "2 4\na ACGT\na ACGT\n", `line 3: duplicate name "a"`},
 	{"x", "2 5\nA CC\nG TT\nC AA\nT GG\n", "both sequential and interleaved"},
 
-	{"x", "#NEXUS\nbegin trees; tree t = (a,b); end;", "no sequences in this nexus file"},
+	{"x", "#NEXUS\nbegin trees; tree t = (a,b); end;", "no DATA or CHARACTERS block"},
 	{"x", "#NEXUS\nbegin data; matrix a A; end;", "needs DIMENSIONS"},
 	{"x", "\n\n" + nexusData + "matrix\na ACG\nbb ACGT\n;", `line 7: "a": NCHAR is 4, but the row has 3 columns`},
 	{"x", nexusData + "matrix\na ACGT\nb ACGTA\n;", `line 6: "b": NCHAR is 4`},
@@ -187,7 +187,7 @@ func (r *repeating) Read(p []byte) (int, error) {
 func TestEndlessInputIsRefused(t *testing.T) {
 	for _, c := range []struct{ start, again string }{
 		{"", "\n"}, {">a\n", "A"}, {">a\n", "ACGT\n"}, {"", ">a\n"}, {stockholm, "a A\n\n"}, {"CLUSTAL\n", "\na A\n"},
-		{"2 999999999\n", "A\n"}, {"999999999 1\n", "a A\n"}, {nexusData + "matrix a ", "A"},
+		{"2 30000\n", "A\n"}, {"999999999 1\n", "a A\n"}, {nexusData + "matrix a ", "A"},
 	} {
 		r := io.MultiReader(strings.NewReader(c.start), &repeating{text: c.again})
 		if _, err := seq.ReadAlignment(r, seq.ReadOptions{MaxBytes: 1 << 16, AllowDuplicates: true}); !errors.Is(err, seq.ErrTooLarge) {

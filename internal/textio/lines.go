@@ -26,6 +26,10 @@ type Lines struct {
 	err    error
 }
 
+// minLineCost is what the shortest line counts towards Limit, so that a file of
+// nothing but line breaks is refused as quickly as one long line.
+const minLineCost = 16
+
 // NewLines returns the lines of r. Errors name the package pkg and the file,
 // which may be "". Nothing is read before the first call of Next.
 func NewLines(r io.Reader, pkg, file string) *Lines {
@@ -42,7 +46,7 @@ func (l *Lines) Next() bool {
 	var long [][]byte // the start of a line that outgrew the buffer
 	for l.err == nil {
 		part, err := l.text.ReadSlice('\n')
-		if !l.spend(len(part), l.number+1) {
+		if len(part) > 0 && !l.spend(max(len(part), minLineCost), l.number+1) {
 			break
 		}
 		switch {

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -81,7 +82,7 @@ func TestEveryCutOfGzipIsAnError(t *testing.T) {
 	whole := gzipped("first\nsecond\n")
 	for n := 2; n < len(whole); n++ {
 		lines, err := allLines(NewLines(strings.NewReader(whole[:n]), "", ""))
-		if !errors.Is(err, io.ErrUnexpectedEOF) || !strings.HasPrefix("first second ", strings.Join(append(lines, ""), " ")) {
+		if !errors.Is(err, io.ErrUnexpectedEOF) || !slices.Equal(lines, []string{"first", "second"}[:len(lines)]) {
 			t.Errorf("%d bytes give %q, %v", n, lines, err)
 		}
 	}
@@ -109,11 +110,11 @@ func TestLimit(t *testing.T) {
 	}
 
 	l := NewLines(strings.NewReader(strings.Repeat("abc\n", 10)), "", "")
-	l.Limit = 4
+	l.Limit = 20
 	for l.Next() {
 		l.EndRecord()
 	}
-	if l.Err() != nil || l.Charge(4) != nil || !errors.Is(l.Charge(1), ErrTooLarge) {
+	if l.Err() != nil || l.Charge(20) != nil || !errors.Is(l.Charge(1), ErrTooLarge) {
 		t.Errorf("the limit is not by record: %v", l.Err())
 	}
 }
