@@ -64,7 +64,8 @@ func TestCutCommand(t *testing.T) {
 func TestLimitAndLongCommands(t *testing.T) {
 	// The quote opens in one buffer load and closes in another.
 	long := "name '" + strings.Repeat("x", 200_000) + ";';"
-	if list, err := commands(long+long, len(long)); len(list) != 2 || !errors.Is(err, io.EOF) {
+	if list, err := commands(long+long, len(long)); len(list) != 2 || !errors.Is(err, io.EOF) ||
+		list[1] != ".name 1:"+strings.Repeat("x", 200_000)+";" {
 		t.Errorf("got %d commands and %v", len(list), err)
 	}
 	if _, err := commands(long, 1000); !errors.Is(err, textio.ErrTooLarge) {

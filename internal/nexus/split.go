@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/ramus-phylo/ramus/internal/textio"
 )
@@ -38,31 +39,45 @@ func (s *Splitter) Line() int { return s.line }
 func (s *Splitter) Next() (Lexer, error) {
 	start := s.line
 	state := splitState{blanksInWords: s.BlanksInWords}
+	// A long piece is kept in parts and joined once: growing one buffer up to
+	// the limit would take several times its size.
+	var parts []string
+	size := 0
 	s.buf = s.buf[:0]
 	for {
+		if len(s.buf) >= partSize {
+			parts, s.buf = append(parts, string(s.buf)), s.buf[:0]
+		}
 		chunk, err := s.r.ReadSlice(';')
-		state.advance(chunk, len(s.buf))
+		state.advance(chunk, size)
 		s.buf = append(s.buf, chunk...)
 		s.line += bytes.Count(chunk, newline)
-		open := state.open()
-		switch {
-		case len(s.buf) > s.limit:
+		if size += len(chunk); size > s.limit {
 			return Lexer{Line: start}, fmt.Errorf("%w: no semicolon within the limit of %d bytes from line %d", textio.ErrTooLarge, s.limit, start)
-		case err == nil && open == "":
-			return Lexer{string(s.buf[:len(s.buf)-1]), start}, nil
-		case err == nil || errors.Is(err, bufio.ErrBufferFull):
+		}
+		open := state.open()
+		if err == nil && open != "" || errors.Is(err, bufio.ErrBufferFull) {
 			continue
-		case errors.Is(err, io.EOF) && open != "":
-			line := start + bytes.Count(s.buf[:state.openedAt], newline)
-			err = fmt.Errorf("the %s opened on line %d is not closed", open, line)
+		}
+		text := string(s.buf)
+		if parts != nil {
+			text = strings.Join(append(parts, text), "")
+		}
+		if err == nil {
+			return Lexer{text[:size-1], start}, nil
+		}
+		if errors.Is(err, io.EOF) && open != "" {
+			err = fmt.Errorf("the %s opened on line %d is not closed", open, start+strings.Count(text[:state.openedAt], "\n"))
 			// If it swallowed whole lines of commands, it is a slip and not a cut.
-			if !bytes.Contains(s.buf[state.openedAt:], []byte(";\n")) {
+			if !strings.Contains(text[state.openedAt:], ";\n") {
 				err = fmt.Errorf("%w: %w", err, io.ErrUnexpectedEOF)
 			}
 		}
-		return Lexer{string(s.buf), start}, err
+		return Lexer{text, start}, err
 	}
 }
+
+const partSize = 128 << 10
 
 var newline = []byte{'\n'}
 
