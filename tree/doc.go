@@ -26,4 +26,9 @@
 // [Tree.Prune] return a new tree and leave the old one as it was.
 // [NeighborJoining] builds a tree from distances, and [Tree.Cherries] pairs off
 // the tips of one.
+//
+// # Comparing and summarizing
+//
+// [RobinsonFoulds] measures how far apart two trees are, and
+// [MaxCladeCredibility] sums up a posterior sample in one annotated tree.
 package tree

@@ -148,3 +148,35 @@ func ExampleNeighborJoining() {
 		func(i, j int) float64 { return distances[i][j] }))
 	// Output: ((a:1,b:2):4,c:3,d:4); <nil>
 }
+
+func ExampleRobinsonFoulds() {
+	a, errA := tree.Parse("((a,b),(c,d));")
+	b, errB := tree.Parse("(a,(b,(c,d)));")
+	if err := errors.Join(errA, errB); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(tree.RobinsonFoulds(a, b))
+	fmt.Println(tree.RobinsonFouldsUnrooted(a, b))
+	// Output:
+	// 2 <nil>
+	// 0 <nil>
+}
+
+func ExampleMaxCladeCredibility() {
+	const sampled = `((a:1,c:1):3,b:4); ((a:1,b:1):3,c:4); ((a:2,b:2):2,c:4); ((a:3,b:3):5,c:8);`
+	// The trees are read more than once. For a file, use tree.ScanFile(path).
+	trees := func(yield func(*tree.Tree, error) bool) { tree.Scan(strings.NewReader(sampled))(yield) }
+	mcc, err := tree.MaxCladeCredibility(context.Background(), trees, tree.MCCOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for v, node := range mcc.Tree.Nodes {
+		if posterior, ok := node.Annotation("posterior"); ok {
+			interval, _ := node.Annotation("height_95%_HPD")
+			fmt.Println(mcc.Tree.Describe(v), posterior, interval)
+		}
+	}
+	// Output:
+	// the ancestor of "a" and "c" 1.0 {4.0,8.0}
+	// the ancestor of "a" and "b" 0.75 {1.0,3.0}
+}
