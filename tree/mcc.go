@@ -37,8 +37,8 @@ type MCCResult struct {
 //
 // It ranges over trees three times, and they must be the same each time:
 // [ScanFile] serves, but [Scan] does not. No tree is kept, so the sequence may
-// reuse one. Memory holds a count for each distinct clade, and later the heights
-// of the chosen clades. If ctx ends first there is no result.
+// reuse one. Memory holds one number for each clade of each tree, first its
+// identity and later its height. If ctx ends first there is no result.
 //
 // Clades are told apart by 64-bit hashes. Among ten million distinct clades, the
 // chance that any two are counted as one is 3 in a million.
@@ -75,14 +75,42 @@ func MaxCladeCredibility(ctx context.Context, trees iter.Seq2[*Tree, error], opt
 	return result, nil
 }
 
-// mostCredible counts the clades in one pass and scores the trees in another.
-func (s *samples) mostCredible(ctx context.Context) (MCCResult, error) {
-	counts := make(map[cladeID]int)
+// repeatedClades counts the clades that are in more than one tree.
+//
+// In a diffuse posterior most clades occur once, and a map of them all takes
+// several times the memory of a list. So the clades are listed, in buckets that
+// grow by small steps, and counted by sorting.
+func (s *samples) repeatedClades(ctx context.Context) (map[cladeID]int, error) {
+	var buckets [256][]cladeID
 	err := s.each(ctx, func(_ int, t *sample) {
 		for _, id := range t.forks() {
-			counts[id]++
+			buckets[byte(id)] = append(buckets[byte(id)], id)
 		}
 	})
+	if err != nil {
+		return nil, err
+	}
+	counts := make(map[cladeID]int)
+	for _, ids := range &buckets {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		slices.Sort(ids)
+		for first, end := 0, 0; first < len(ids); first = end {
+			for end < len(ids) && ids[end] == ids[first] {
+				end++
+			}
+			if end-first > 1 {
+				counts[ids[first]] = end - first
+			}
+		}
+	}
+	return counts, nil
+}
+
+// mostCredible counts the clades in one pass and scores the trees in another.
+func (s *samples) mostCredible(ctx context.Context) (MCCResult, error) {
+	counts, err := s.repeatedClades(ctx)
 	if err != nil {
 		return MCCResult{}, err
 	}
@@ -94,7 +122,7 @@ func (s *samples) mostCredible(ctx context.Context) (MCCResult, error) {
 	err = s.each(ctx, func(index int, t *sample) {
 		score := 0.0
 		for _, id := range t.forks() {
-			score += logFrequency[min(counts[id], best.Trees)]
+			score += logFrequency[min(max(1, counts[id]), best.Trees)]
 		}
 		// The margin keeps the order of the sum from breaking a tie.
 		if score > best.LogCredibility*(1-1e-12) {
