@@ -124,7 +124,7 @@ type FMatrix [][]int32
 // FMatrix returns the F matrix of g, in time and memory that grow as n².
 func (g *Genealogy) FMatrix() FMatrix {
 	n := g.NumTips()
-	born := make([]int, 2*n-1)    // first interval of the branch above each node
+	born := make([]int, 2*n-1)   // first interval of the branch above each node
 	cohort := make([]int32, n-1) // living branches by their first interval
 	f := make(FMatrix, n-1)
 	for i := range f {

@@ -1,0 +1,147 @@
+package mcmc
+
+import "math"
+
+// A warper stretches one run of intervals and shrinks the next by as much,
+// scaling each size with its interval. The places of the mutations are summed
+// out, so they do not hold the lengths back as they do in the other moves.
+type warper struct {
+	*skyline
+	tree *timedTree
+
+	// Level j+1 is the coalescence of rank j, and level 0 holds the tips.
+	now, proposed []float64
+	down, up      branchIndex // mutated branches by their upper and lower level
+}
+
+type mutatedBranch struct{ lower, upper, mutations int32 }
+
+// A branchIndex lists branches by level.
+type branchIndex struct {
+	branches []mutatedBranch
+	start    []int32
+}
+
+// between returns the branches of the levels strictly between lo and hi.
+func (x *branchIndex) between(lo, hi int) []mutatedBranch {
+	return x.branches[x.start[lo+1]:x.start[hi]]
+}
+
+func newWarper(s *skyline, t *timedTree) *warper {
+	n := s.tips
+	return &warper{
+		skyline: s, tree: t,
+		now: make([]float64, n), proposed: make([]float64, n),
+		down: branchIndex{make([]mutatedBranch, 2*n), make([]int32, n)},
+		up:   branchIndex{make([]mutatedBranch, n), make([]int32, n)},
+	}
+}
+
+var Tune = map[string]float64{}
+
+func tune(name string, v float64) float64 {
+	if x, ok := Tune[name]; ok {
+		return x
+	}
+	return v
+}
+
+var warpC, warpMin, warpMax = 10.0, 12, 32
+
+// sweep warps runs of several widths. It changes lengths and leaves the times of
+// the tree to its caller.
+func (w *warper) sweep(lengths []float64) {
+	w.index(lengths)
+	groups := w.numGroups()
+	for width := 1; width < groups && width <= warpMax; width *= 2 {
+		if w.cuts[min(2*width, groups)] < min(warpMin, groups) && w.cuts[1] == 1 {
+			continue
+		}
+		for join := 1 + w.rng.intN(width); join < groups; join += width {
+			lo, hi := w.cuts[max(join-width, 0)], w.cuts[min(join+width, groups)]
+			if hi-lo >= warpMin || width >= 8 || 2*width >= groups {
+				w.warp(lengths, lo, w.cuts[join], hi)
+			}
+		}
+	}
+}
+
+func (w *warper) index(lengths []float64) {
+	nodes := w.tree.nodes
+	var down, up int32
+	for j, v := range w.tree.byRank {
+		x, level := &nodes[v], int32(j+1)
+		w.now[level] = w.now[j] + lengths[j]
+		w.down.start[level], w.up.start[level] = down, up
+		// Each branch is written, and then overwritten unless it has mutations.
+		for _, child := range x.child {
+			y := &nodes[child]
+			w.down.branches[down] = mutatedBranch{y.rank + 1, level, y.mutations}
+			down += min(y.mutations, 1)
+		}
+		w.up.branches[up] = mutatedBranch{level, nodes[max(x.parent, 0)].rank + 1, x.mutations}
+		up += min(x.mutations, 1)
+	}
+	copy(w.proposed, w.now)
+}
+
+// warp scales the intervals from lo to mid by f and those from mid to hi by g,
+// keeping their total. The Jacobian cancels the change in the product of 1/N.
+func (w *warper) warp(lengths []float64, lo, mid, hi int) {
+	var first, second float64
+	for _, d := range lengths[lo:mid] {
+		first += d
+	}
+	for _, d := range lengths[mid:hi] {
+		second += d
+	}
+	below := w.down.between(lo, hi)
+	step := min(1, warpC/math.Sqrt(float64(len(below)+1)))
+	tilt := w.rng.multiplier(1+0.2*step, 1+2.7*step)
+	g := (first + second) / (tilt*first + second)
+	f := tilt * g
+	o := w.join(w.join(w.join(odds{factor: 1}, lo, 1, f), mid, f, g), hi, g, 1)
+
+	now, proposed := w.now, w.proposed
+	shift := 0.0
+	for j := lo; j < hi-1; j++ {
+		scale := g
+		if j < mid {
+			scale = f
+		}
+		shift += (scale - 1) * lengths[j]
+		proposed[j+1] = now[j+1] + shift
+		o.cost += shift // a node that rises lengthens two branches and shortens one
+	}
+	for _, b := range below {
+		o = o.times((proposed[b.upper]-proposed[b.lower])/(now[b.upper]-now[b.lower]), b.mutations)
+	}
+	for _, b := range w.up.between(lo, hi) {
+		if int(b.upper) >= hi {
+			o = o.times((now[b.upper]-proposed[b.lower])/(now[b.upper]-now[b.lower]), b.mutations)
+		}
+	}
+	if !w.rng.accept(o) || !w.canScale(lo, mid, f) || !w.canScale(mid, hi, g) {
+		copy(proposed[lo:hi], now[lo:hi])
+		return
+	}
+	copy(now[lo:hi], proposed[lo:hi])
+	w.scale(lengths, lo, mid, f)
+	w.scale(lengths, mid, hi, g)
+}
+
+func (w *warper) canScale(lo, hi int, f float64) bool {
+	for _, size := range w.sizes[lo:hi] {
+		if !allowed(size * f) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *warper) scale(lengths []float64, lo, hi int, f float64) {
+	for j := lo; j < hi; j++ {
+		lengths[j] *= f
+		w.sizes[j] *= f
+	}
+}
