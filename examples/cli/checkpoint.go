@@ -79,7 +79,7 @@ func (r *Run) claim() error {
 // repeatable returns the parts of the command line that --resume must repeat.
 func (c *command) repeatable() map[string]string {
 	parts := map[string]string{"the command": c.title, "the input": fmt.Sprintf("%q", c.args)}
-	for name, value := range c.settings() {
+	for name, value := range c.settings {
 		parts["--"+name] = fmt.Sprint(value)
 	}
 	return parts

@@ -25,6 +25,7 @@ func walker(stop byte, end error) cli.Program {
 			if _, err := cli.Read(r, *input, io.ReadAll); err != nil {
 				return err
 			}
+			*input = "changed by the job"
 			rows, step := r.LogTable("rows.tsv", "step", "x"), byte(0)
 			if state := r.Resumed(); state != nil {
 				step = state[0]

@@ -21,6 +21,9 @@ type command struct {
 	job   Job
 	args  []string
 
+	// settings is a copy, since a job may change the variables behind its flags.
+	settings Results
+
 	out, alphabetName, formatName string
 	format                        seq.Format
 	alphabet                      *seq.Alphabet
@@ -108,6 +111,7 @@ func (c *command) check(readErr error) (err error) {
 			return err
 		}
 	}
+	c.settings = c.flagValues()
 	switch n := len(c.args); {
 	case c.Inputs == "" && n > 0:
 		return fmt.Errorf("unexpected argument %q", c.args[0])
@@ -144,9 +148,9 @@ func (c *command) addDemo() error {
 	return err
 }
 
-// settings returns the values of the flags that can change a result, but for
+// flagValues returns the values of the flags that can change a result, but for
 // the seed.
-func (c *command) settings() Results {
+func (c *command) flagValues() Results {
 	settings := Results{}
 	c.flags.VisitAll(func(f *pflag.Flag) {
 		if !slices.Contains([]string{"out", "force", "resume", "seed", "threads", "help"}, f.Name) {
@@ -194,7 +198,8 @@ func (c *command) helpText() string {
 		}
 	}
 	if c.flags != nil {
-		text += "\nFlags:\n" + c.flags.FlagUsagesWrapped(100)
+		const hint = "[=true|false]" // pflag's, on every switch
+		text += "\nFlags:\n" + strings.ReplaceAll(c.flags.FlagUsagesWrapped(100), hint, strings.Repeat(" ", len(hint)))
 		text += "\nResults: " + strings.Join(append(slices.Clone(c.Outputs), summaryFile), ", ") + "\n"
 	}
 	return text

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/csv"
 	"encoding/xml"
+	"errors"
 	"io"
 	"math"
 	"slices"
@@ -67,7 +68,7 @@ func plotTexts(t *testing.T, panels ...*plot.Plot) []string {
 	var texts []string
 	for d := xml.NewDecoder(strings.NewReader(svg)); ; {
 		token, err := d.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return texts
 		} else if err != nil {
 			t.Fatal(err)

@@ -67,7 +67,7 @@ func TestCommandLine(t *testing.T) {
 		{[]string{"--level", "2"}, 2, "no input"},
 		{[]string{"--demo", fasta}, 2, "its own input"},
 		{[]string{"--mode", "x", fasta}, 2, "fast, slow"},
-		{[]string{"--levle", fasta}, 2, "list --help"},
+		{[]string{"--height", fasta}, 2, "list --help"},
 		{[]string{"--seed", "-1", fasta}, 2, "whole number"},
 		{[]string{"--threads", "-1", fasta}, 2, "negative"},
 		{[]string{"--alphabet", "klingon", fasta}, 2, "klingon"},

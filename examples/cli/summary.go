@@ -19,7 +19,7 @@ type Results map[string]any
 func (r *Run) Summary(results Results) { maps.Copy(r.results, results) }
 
 func (r *Run) writeSummary(interrupted bool) {
-	settings := r.cmd.settings()
+	settings := maps.Clone(r.cmd.settings)
 	settings["threads"] = r.Threads
 	if r.alphabet != nil {
 		r.results["alphabet"] = r.alphabet.Name()
