@@ -40,19 +40,19 @@ func (r *reader) Read(p []byte) (n int, err error) {
 		return 0, r.err
 	}
 	n, r.err = r.text.Read(p)
-	if !r.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
-		return n, r.err
-	}
-	out := p[:0]
-	for _, c := range p[:n] {
-		if c == '\r' {
-			out = append(out, '\n')
-		} else if c != '\n' || !r.afterCR {
-			out = append(out, c)
+	text := p[:n]
+	for n = 0; len(text) > 0; {
+		if r.afterCR {
+			text = bytes.TrimPrefix(text, []byte{'\n'})
 		}
-		r.afterCR = c == '\r'
+		var line []byte
+		line, text, r.afterCR = bytes.Cut(text, []byte{'\r'})
+		if n += copy(p[n:], line); r.afterCR {
+			p[n] = '\n'
+			n++
+		}
 	}
-	return len(out), r.err
+	return n, r.err
 }
 
 func decode(r io.Reader) (io.Reader, error) {
