@@ -27,4 +27,11 @@
 // Their errors are of type [*ParseError], which gives the file, the line and the
 // cause. [Write] writes any of the formats, and [MatchNames] pairs the rows of
 // an alignment with the tips of a tree.
+//
+// # Variable sites
+//
+// Population genetics needs only the sites at which samples differ.
+// [ReadVariants] takes them from a haploid VCF, the output of ms, or a DNA or 0/1
+// alignment in any of the formats above, for all samples or some, and for the
+// whole sequence or a [Region].
 package seq

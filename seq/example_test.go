@@ -145,3 +145,55 @@ func ExampleMatchNames() {
 	// [1 0] <nil>
 	// [] seq: the names do not match; tips with no sequence: "elm"; sequences with no tip: "red_ash"
 }
+
+func ExampleReadVariants() {
+	vcf := strings.NewReader(`##fileformat=VCFv4.2
+##contig=<ID=MT,length=16569>
+#CHROM	POS	ID	REF	ALT	QUAL	FILTER	INFO	FORMAT	ann	bo	cy
+MT	73	.	A	G	.	PASS	.	GT	0	1	1
+MT	750	.	A	G	.	PASS	.	GT	1	0	.
+MT	960	.	C	CC	.	PASS	.	GT	0	1	0
+MT	1438	.	A	G,T	.	PASS	.	GT	0	1	2
+`)
+	v, err := seq.ReadVariants(vcf, seq.VariantOptions{Region: seq.Region{Start: 576, End: 16024}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(v.Samples, v.Length)
+	for _, site := range v.Sites {
+		fmt.Printf("%d %s alleles %s missing %d\n", site.Position, site.Calls, site.Alleles(), site.Missing())
+	}
+	fmt.Println(v.Notes[0])
+	// Output:
+	// [ann bo cy] 15449
+	// 750 GAN alleles AG missing 1
+	// 1438 AGT alleles AGT missing 0
+	// records skipped: 1 outside the region; 1 with an indel or another allele that is not a single base
+}
+
+func ExampleScanVariants() {
+	ms := strings.NewReader("ms 3 2 -t 1\n1 2 3\n\n//\nsegsites: 2\npositions: 0.25 0.5\n10\n11\n00\n\n//\nsegsites: 0\n")
+	for v, err := range seq.ScanVariants(ms, seq.VariantOptions{}) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(len(v.Samples), "samples,", len(v.Sites), "sites")
+	}
+	// Output:
+	// 3 samples, 2 sites
+	// 3 samples, 0 sites
+}
+
+func ExampleAlignment_Variants() {
+	a := seq.Alignment{Rows: []seq.Sequence{{Name: "ann", Letters: "ACGTA"}, {Name: "bo", Letters: "ATG-A"}}}
+	v, err := a.Variants()
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, site := range v.Sites {
+		fmt.Printf("%d %s\n", site.Position, site.Calls)
+	}
+	// Output:
+	// 2 CT
+	// 4 TN
+}

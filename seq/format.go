@@ -26,7 +26,15 @@ const (
 	PHYLIPInterleaved Format = "phylip-interleaved"
 )
 
-var formats = []Format{FASTA, A2M, A3M, Stockholm, Clustal, NEXUS, PHYLIP, PHYLIPSequential, PHYLIPInterleaved}
+// The formats that hold variable sites only, for [ReadVariants] and [ScanVariants].
+const (
+	VCF Format = "vcf"
+	MS  Format = "ms" // the output of Hudson's ms, and of programs that copy it
+)
+
+var formats = []Format{FASTA, A2M, A3M, Stockholm, Clustal, NEXUS, PHYLIP, PHYLIPSequential, PHYLIPInterleaved, VCF, MS}
+
+func (f Format) sitesOnly() bool { return f == VCF || f == MS }
 
 // ParseFormat returns the format with the given name, in any case. The empty
 // string gives the zero Format.
@@ -46,6 +54,7 @@ var byExtension = map[string]Format{
 	".aln": Clustal, ".clw": Clustal, ".clustal": Clustal,
 	".nex": NEXUS, ".nxs": NEXUS, ".nexus": NEXUS,
 	".phy": PHYLIP, ".phylip": PHYLIP,
+	".vcf": VCF, ".ms": MS,
 }
 
 // splitFileName turns "data/PF00001.a3m.gz" into "PF00001" and A3M. An unknown
@@ -70,6 +79,8 @@ var (
 	clustalBanner   = regexp.MustCompile(`(?i)^\s*(CLUSTAL|MUSCLE \(|Kalign \(|.{0,60}multiple sequence alignment)`)
 	nexusBanner     = regexp.MustCompile(`(?i)^\s*#NEXUS`)
 	fastaStart      = regexp.MustCompile(`^\s*[>;]`)
+	vcfStart        = regexp.MustCompile(`^\s*(##fileformat=VCF|#CHROM\s)`)
+	msCommand       = regexp.MustCompile(`^\D.*\s\d+\s+\d+\s+-[A-Za-z-]`)
 	phylipStart     = regexp.MustCompile(`^\s*\d+(\s*$|\s+\d+(\s|$))`)
 )
 
@@ -82,6 +93,8 @@ func recognize(line []byte, hint Format) Format {
 		return Stockholm
 	case nexusBanner.Match(line):
 		return NEXUS
+	case vcfStart.Match(line):
+		return VCF
 	case (hint == A2M || hint == A3M) && (line[0] == '#' || fastaStart.Match(line)):
 		return hint
 	case fastaStart.Match(line):
@@ -90,6 +103,8 @@ func recognize(line []byte, hint Format) Format {
 		return Clustal
 	case phylipStart.Match(line):
 		return PHYLIP
+	case msCommand.Match(line):
+		return MS
 	}
 	return ""
 }

@@ -51,7 +51,7 @@ func holdsSomethingElse(path string) bool {
 	}
 	_, hint := splitFileName(path)
 	if hint != "" && hint != NEXUS {
-		return false
+		return hint.sitesOnly()
 	}
 	err := scanFile(path, ReadOptions{}, func(Family) bool { return false })
 	return errors.Is(err, ErrNoSequences) || errors.Is(err, ErrFormat) && hint == ""

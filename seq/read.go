@@ -154,7 +154,7 @@ func newParser(r io.Reader, opt ReadOptions) (*parser, error) {
 		p.format = recognize(line, hint)
 	}
 	if p.format == "" {
-		return nil, p.Errorf("", "%w, or text before the first record: %s is not a FASTA '>' line or the start of a Stockholm, PHYLIP, Clustal or NEXUS file",
+		return nil, p.Errorf("", "%w, or text before the first record: %s is not a FASTA '>' line or the start of a Stockholm, PHYLIP, Clustal, NEXUS, VCF or ms file",
 			ErrFormat, textio.Quote(line))
 	}
 	return p, nil
@@ -174,15 +174,14 @@ func (p *parser) families(yield func(Family) error) error {
 	count := 0
 	emit := func(f Family) error {
 		if count++; f.Name == "" {
-			f.Name = p.stem
-			if count > 1 {
-				f.Name = fmt.Sprintf("%s#%d", p.stem, count)
-			}
+			f.Name = p.familyName(count)
 		}
 		p.EndRecord()
 		return yield(f)
 	}
 	switch p.format {
+	case VCF, MS:
+		return p.ErrorfAt(0, "", "%w: a file in %s format lists only variable sites, and whole sequences are needed here", ErrNoSequences, p.format)
 	case Stockholm:
 		return p.stockholm(emit)
 	case Clustal:
@@ -194,6 +193,14 @@ func (p *parser) families(yield func(Family) error) error {
 	default:
 		return p.fasta(emit)
 	}
+}
+
+// familyName names the file's nth family, from 1, after the file.
+func (p *parser) familyName(n int) string {
+	if n == 1 {
+		return p.stem
+	}
+	return fmt.Sprintf("%s#%d", p.stem, n)
 }
 
 // nameLines has the line on which each name of a family was first seen.
@@ -209,7 +216,7 @@ func (p *parser) claim(seen nameLines, name string, line int) error {
 }
 
 func (p *parser) duplicate(name string, first, second int) error {
-	return p.ErrorfAt(second, "", "%w %s, also on line %d; give each sequence a name of its own", ErrDuplicate, textio.Quote(name), first)
+	return p.ErrorfAt(second, "", "%w %s, also on line %d; each name must be unique", ErrDuplicate, textio.Quote(name), first)
 }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }

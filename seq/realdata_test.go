@@ -145,6 +145,63 @@ func TestSampleInsertColumns(t *testing.T) {
 	}
 }
 
+func TestSamplesOfVariableSites(t *testing.T) {
+	for _, s := range samples(t, "vcf", "ms") {
+		all, err := collect(seq.ScanVariants(bytes.NewReader(readFile(t, s.path)), seq.VariantOptions{ReadOptions: seq.ReadOptions{Name: s.path}}))
+		if s.result != "ok" {
+			checkRefusal(t, s, err, map[string]string{"passed_ploidy_000.vcf": `"HG00096": the call "0|0|1" at position 61462 of "1" is heterozygous`})
+			continue
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		var families []seq.Family
+		for _, v := range all {
+			families = append(families, seq.Family(v.Alignment()))
+		}
+		if got := summarize(families, s.format); got != s.summary {
+			t.Errorf("%s: got %s, want %s", s.path, got, s.summary)
+		}
+	}
+}
+
+// The alignment of the Finnish samples was made from the VCF by other tools, from
+// the records with one ALT in positions 576 to 16024.
+func TestVCFAgreesWithItsAlignment(t *testing.T) {
+	read := func(name string, opt seq.VariantOptions) seq.Variants {
+		return must(seq.ReadVariants(bytes.NewReader(readFile(t, testenv.Data(t, name))), opt))
+	}
+	aligned := read("mtdna/FIN.fasta.gz", seq.VariantOptions{})
+	called := read("mtdna/1000g-chrMT.vcf.gz", seq.VariantOptions{Samples: aligned.Samples, Region: seq.Region{Start: 576, End: 16024}})
+	calls := map[int][]byte{}
+	for _, site := range called.Sites {
+		calls[site.Position-575] = site.Calls
+	}
+	variable := 0
+	for _, site := range aligned.Sites {
+		if site.Missing() > 0 {
+			continue
+		}
+		if variable++; !bytes.Equal(site.Calls, calls[site.Position]) {
+			t.Errorf("column %d is %s, but the VCF has %s", site.Position, site.Calls, calls[site.Position])
+		}
+	}
+	if variable != 232 || aligned.Length != 15449 || called.Length != 15449 || aligned.Skipped.Constant != 15448-232 {
+		t.Errorf("%d variable sites; lengths %d and %d; %+v", variable, aligned.Length, called.Length, aligned.Skipped)
+	}
+	if s := called.Skipped; len(called.Sites)+s.NotSNP+s.OutOfRegion != 3892 || s.Filtered != 0 {
+		t.Errorf("%d sites and %+v do not make up the 3892 records", len(called.Sites), s)
+	}
+}
+
+func BenchmarkReadVCF(b *testing.B) {
+	data := readFile(b, testenv.Data(b, "mtdna/1000g-chrMT.vcf.gz"))
+	b.ReportAllocs()
+	for b.Loop() {
+		must(seq.ReadVariants(bytes.NewReader(data), seq.VariantOptions{}))
+	}
+}
+
 func BenchmarkScanPfam(b *testing.B) {
 	data := readFile(b, testenv.Data(b, "pfam/train.sto.gz"))
 	b.ReportAllocs()

@@ -53,6 +53,8 @@ func Write(w io.Writer, a Alignment, format Format) error {
 		return err
 	}
 	switch format {
+	case VCF, MS:
+		return fmt.Errorf("seq: the %s format can be read but not written", format)
 	case "", FASTA:
 		return WriteFASTA(w, a.Rows)
 	case A2M:
