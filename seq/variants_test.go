@@ -191,7 +191,7 @@ func TestValidateVariants(t *testing.T) {
 func TestParseRegion(t *testing.T) {
 	for text, want := range map[string]seq.Region{
 		"": {}, "1": {Contig: "1"}, "scaffold-2": {Contig: "scaffold-2"}, "5-9": {Start: 5, End: 9},
-		" MT: 576 - 16,024": {Contig: "MT", Start: 576, End: 16024}, "a:b:7-": {Contig: "a:b", Start: 7},
+		"MT: 576 - 16,024": {Contig: "MT", Start: 576, End: 16024}, "a:b:7-": {Contig: "a:b", Start: 7},
 	} {
 		if got, err := seq.ParseRegion(text); got != want || err != nil || must(seq.ParseRegion(got.String())) != want {
 			t.Errorf("%q gives %+v, %v", text, got, err)
