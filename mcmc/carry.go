@@ -18,7 +18,7 @@ func newCarrier(iv *intervals, path *unfolding) *carrier {
 	return &carrier{
 		intervals: iv, path: path,
 		place: make([]int32, iv.tips),
-		reach: int32(2 * math.Sqrt(float64(iv.tips))),
+		reach: int32(tune("reach", 2) * math.Sqrt(float64(iv.tips))),
 	}
 }
 
@@ -48,9 +48,10 @@ func (c *carrier) sweep(proposals int) {
 
 func (c *carrier) carry(from, to int) {
 	sizes, rng := c.sizes, c.path.rng
-	step, younger := 1, to
+	// It passes the intervals from lo to hi, and lands after the one called younger.
+	step, lo, hi, younger := 1, from+1, to+1, to
 	if to < from {
-		step, younger = -1, to-1
+		step, lo, hi, younger = -1, to, from, to-1
 	}
 	// The size is drawn around the geometric mean of its new neighbors: its
 	// squared ratio to that mean has the odds of a uniform draw.
@@ -61,28 +62,31 @@ func (c *carrier) carry(from, to int) {
 	size := sizes[younger] * newUp
 	back := oldUp / (oldUp + oldDown)
 
-	// weight is 2Nλ for an interval of the given rank.
-	weight := func(j int, size float64) float64 {
-		k := float64(c.tips - j)
-		return k * (2*size + k - 1)
-	}
+	// weight is 2Nλ for an interval with k lineages.
+	weight := func(k, size float64) float64 { return k * (2*size + k - 1) }
 	o := odds{
-		factor: back * (1 - back) * weight(from, sizes[from]) / (u * (1 - u) * weight(to, size)),
+		factor: back * (1 - back) * weight(float64(c.tips-from), sizes[from]) / (u * (1 - u) * weight(float64(c.tips-to), size)),
 		cost:   newUp + gap/newUp - gap - (oldUp + oldDown - oldUp*oldDown),
 	}
-	// These factors all lie on one side of 1, so overflow does no harm.
-	for j := from + step; j != to+step; j += step {
-		o.factor *= power(weight(j, sizes[j])/weight(j-step, sizes[j]), c.mutations[j]+1)
+	// The intervals passed gain or lose a lineage. Their factors all lie on one
+	// side of 1, so overflow does no harm.
+	k, gain := float64(c.tips-lo), float64(step)
+	mutations := c.mutations[lo:hi]
+	for j, passed := range sizes[lo:hi] {
+		o.factor *= power(weight(k, passed)/weight(k+gain, passed), mutations[j]+1)
+		k--
 	}
 	if !rng.accept(o) || !allowed(size) {
 		return
 	}
-	windows, mutations := c.path.windows, c.mutations
+	windows := c.path.windows
 	carried := windows[from]
-	for j := from; j != to; j += step {
-		windows[j], sizes[j], mutations[j] = windows[j+step], sizes[j+step], mutations[j+step]
-		c.place[windows[j].interval] = int32(j)
+	copy(windows[lo-step:], windows[lo:hi])
+	copy(sizes[lo-step:], sizes[lo:hi])
+	copy(c.mutations[lo-step:], mutations)
+	windows[to], sizes[to], c.mutations[to] = carried, size, 0
+	for i, w := range windows[lo-step : hi-step] {
+		c.place[w.interval] = int32(lo - step + i)
 	}
-	windows[to], sizes[to], mutations[to] = carried, size, 0
 	c.place[carried.interval] = int32(to)
 }

@@ -43,6 +43,7 @@ func newTreeSampler(t *timedTree, iv *intervals, sky *skyline) *treeSampler {
 	s.exchanges, s.slides, s.shuffles, s.carries = int(tune("exchanges", 1)), int(tune("slides", 1)), int(tune("shuffles", 2)), int(tune("carries", 2)*float64(iv.tips))
 	s.singles, s.warps = int(tune("singles", 1)), int(tune("warps", 1))
 	warpC, warpMin, warpMax = tune("warpC", 10), int(tune("warpMin", 12)), int(tune("warpMax", 32))
+	warpLo, warpStep = int(tune("warpLo", 8)), int(tune("warpStep", 2))
 	return s
 }
 

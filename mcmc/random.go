@@ -48,7 +48,14 @@ func (s *source) intN(n int) int {
 func (s *source) rand() *rand.Rand { return rand.New(s) }
 
 // accept makes the Metropolis-Hastings decision. Odds of NaN are refused.
-func (s *source) accept(o odds) bool { return s.uniform() < o.factor*math.Exp(-o.cost) }
+func (s *source) accept(o odds) bool {
+	// Most decisions follow from 1 − c ≤ exp(−c), and exp(c) ≥ a cubic in c.
+	u, c := s.uniform(), o.cost
+	if u < o.factor*(1-c) {
+		return true
+	}
+	return u*(1+c*(1+c*(0.5+c*(1.0/6)))) < o.factor && u < o.factor*math.Exp(-c)
+}
 
 // fraction maps a random word to [0, 1).
 func fraction(word uint64) float64 { return float64(int64(word>>11)) / (1 << 53) }

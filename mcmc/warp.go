@@ -46,20 +46,20 @@ func tune(name string, v float64) float64 {
 	return v
 }
 
-var warpC, warpMin, warpMax = 10.0, 12, 32
+var warpC, warpMin, warpMax, warpLo, warpStep = 10.0, 12, 32, 8, 2
 
 // sweep warps runs of several widths. It changes lengths and leaves the times of
 // the tree to its caller.
 func (w *warper) sweep(lengths []float64) {
 	w.index(lengths)
 	groups := w.numGroups()
-	for width := 1; width < groups && width <= warpMax; width *= 2 {
-		if w.cuts[min(2*width, groups)] < min(warpMin, groups) && w.cuts[1] == 1 {
+	for width := 1; width < groups && width <= warpMax; width *= warpStep {
+		if w.cuts[min(2*width, groups)] < min(warpMin, groups) && w.cuts[1] == 1 && width < warpLo {
 			continue
 		}
 		for join := 1 + w.rng.intN(width); join < groups; join += width {
 			lo, hi := w.cuts[max(join-width, 0)], w.cuts[min(join+width, groups)]
-			if hi-lo >= warpMin || width >= 8 || 2*width >= groups {
+			if hi-lo >= warpMin || width >= warpLo || 2*width >= groups {
 				w.warp(lengths, lo, w.cuts[join], hi)
 			}
 		}
