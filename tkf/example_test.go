@@ -35,6 +35,9 @@ func Example() {
 	fmt.Println(seq.Protein.Decode(rowX))
 	fmt.Println(seq.Protein.Decode(rowY))
 	// Output:
+	// 1.09 substitutions per site
+	// V-LSPADKTNVKAAWGKVGAHAGEYGAEALERMFLSFPTTKTYFPHF
+	// VHLTPEEKSAVTALWGKV--NVDEVGGEALGRLLVVYPWTQRFFESF
 }
 
 func ExampleAligner_Posteriors() {
@@ -52,6 +55,11 @@ func ExampleAligner_Posteriors() {
 		fmt.Printf("x[%d] ~ y[%d]: %.2f\n", m.I, m.J, m.Prob)
 	}
 	// Output:
+	// x[0] ~ y[0]: 1.00
+	// x[1] ~ y[1]: 0.98
+	// x[2] ~ y[2]: 0.50
+	// x[3] ~ y[2]: 0.50
+	// x[4] ~ y[3]: 0.98
 }
 
 // A visible deletion and insertion imply a few more events that left no trace.
@@ -67,7 +75,7 @@ func ExampleBranch_Stats() {
 }
 
 func ExampleModel_SimulateTree() {
-	model, err := tkf.New(ctmc.JC69(seq.DNA), tkf.RatesForLength(0.2, 0.5, 40))
+	model, err := tkf.New(ctmc.JC69(seq.DNA), tkf.RatesForLength(0.2, 0.5, 10))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -83,4 +91,9 @@ func ExampleModel_SimulateTree() {
 		fmt.Printf("%-4s%s\n", row.Name, row.Letters)
 	}
 	// Output:
+	// N1  TCTAAG-GGCTGC-A-CAGCTGTAGTATGAAGAACCTCA-------TCT-GACAGCT
+	// N2  TCTAAGAGGTTGC-GCCACCAGTAGTATGAATACCCTCA-------GCT-GTAAGCG
+	// oak TCTAAGAGTTTGG-GCTTCCAGTAGTATGAATACCCTAA-------GCT-GTTAGCG
+	// elm TCTAAGA----GCGGCCACCAGTAGTATGAATACCCTCA-------GCT-GTAAGCG
+	// ash TCTATG-TGCAAC-A-GAGCTGTAGTAAGAAGAACTTCAAGCCAGG-CTGGA--GAT
 }

@@ -181,7 +181,7 @@ func (a *Aligner) FitTime(p Pair) (t, logJoint float64, err error) {
 			step = (lo+hi)/2 - x
 		}
 		next := boundTime(p.Time * math.Exp(step))
-		if !(math.Abs(next/p.Time-1) > 1e-11) || pass == 100 {
+		if !(math.Abs(step) > 1e-11) || next == p.Time || pass == 100 {
 			return p.Time, logJoint, nil
 		}
 		p.Time, lastX, lastGradient = next, x, gradient

@@ -3,23 +3,10 @@ package pairhmm
 import "math"
 
 // logKernel is slow, and exact for any weights, zeros included.
-var logKernel = kernel{
-	lanes: 1,
-	logs:  true,
-	forward: func(w *weights, row, above, odds, _ []float64) {
-		forwardLog(w, row, above, odds, logSum)
-	},
-	backward: backwardLog,
-}
+var logKernel = kernel{lanes: 1, logs: true, forward: forwardLog, backward: backwardLog}
 
 // viterbiKernel scores the best path to each cell.
-var viterbiKernel = kernel{
-	lanes: 1,
-	logs:  true,
-	forward: func(w *weights, row, above, odds, _ []float64) {
-		forwardLog(w, row, above, odds, func(a, b, c float64) float64 { return max(a, b, c) })
-	},
-}
+var viterbiKernel = kernel{lanes: 1, logs: true, forward: forwardBest}
 
 var logZero = math.Inf(-1)
 
@@ -37,7 +24,7 @@ func logSum(a, b, c float64) float64 {
 	return a + math.Log1p(math.Exp(b-a)+math.Exp(c-a))
 }
 
-func forwardLog(w *weights, row, above, odds []float64, combine func(a, b, c float64) float64) {
+func forwardLog(w *weights, row, above, odds, _ []float64) {
 	m, i, d := planes(row, len(odds))
 	upM, upI, upD := planes(above, len(odds))
 	mm, mi, md := outOf(w, M)
@@ -45,9 +32,27 @@ func forwardLog(w *weights, row, above, odds []float64, combine func(a, b, c flo
 	dm, di, dd := outOf(w, D)
 	toM, toI := logZero, logZero
 	for j := range odds {
-		m[j], i[j], d[j] = odds[j]+toM, toI, combine(md+upM[j], id+upI[j], dd+upD[j])
-		toM = combine(mm+upM[j], im+upI[j], dm+upD[j])
-		toI = combine(mi+m[j], ii+i[j], di+d[j])
+		m[j], i[j], d[j] = odds[j]+toM, toI, logSum(md+upM[j], id+upI[j], dd+upD[j])
+		toM = logSum(mm+upM[j], im+upI[j], dm+upD[j])
+		toI = logSum(mi+m[j], ii+i[j], di+d[j])
+	}
+}
+
+// forwardBest is forwardLog with the best of three paths in place of their sum.
+// It works on costs, the negated values, because min is the quicker built-in.
+func forwardBest(w *weights, row, above, odds, _ []float64) {
+	m, i, d := planes(row, len(odds))
+	upM, upI, upD := planes(above, len(odds))
+	mm, mi, md := outOf(w, M)
+	im, ii, id := outOf(w, I)
+	dm, di, dd := outOf(w, D)
+	toM, toI := -logZero, -logZero
+	for j := range odds {
+		fromM, fromI, fromD := -upM[j], -upI[j], -upD[j]
+		match, del := toM-odds[j], min(fromM-md, fromI-id, fromD-dd)
+		m[j], i[j], d[j] = -match, -toI, -del
+		toM = min(fromM-mm, fromI-im, fromD-dm)
+		toI = min(match-mi, del-di, toI-ii)
 	}
 }
 
