@@ -3,7 +3,6 @@ package ctmc
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -115,7 +114,7 @@ func (b *Bridge) AddRatios(ratios []float64, total, t float64) {
 	}
 	dense.Mul(b.scratch[0], s.leftT, ratios, n, n, n)
 	dense.Mul(b.product, b.scratch[0], s.rightT, n, n, n)
-	addWeighted(b.spectral, b.product, s.values, t)
+	dense.AddExpIntegral(b.spectral, b.product, s.values, t)
 }
 
 func (b *Bridge) addSeries(ratios []float64, t float64) {
@@ -125,34 +124,6 @@ func (b *Bridge) addSeries(ratios []float64, t float64) {
 	b.model.series().convolve(integral, b.product, t, b.scratch)
 	dense.Transpose(b.product, integral, n)
 	floats.Add(b.direct, b.product)
-}
-
-// addWeighted adds x_kl·J_kl to dst, where J_kl is the integral of
-// exp(values_k·u + values_l·(t-u)) over u from 0 to t. It takes one exponential
-// for each value, not one for each pair.
-func addWeighted(dst, x, values []float64, t float64) {
-	n := len(values)
-	var halves [maxStates]float64
-	half := halves[:n]
-	for k, v := range values {
-		half[k] = math.Exp(v * t / 2)
-	}
-	for k, vk := range values {
-		hk := half[k]
-		for l, vl := range values[:k] {
-			gap, hl := vk-vl, half[l]
-			var weight float64
-			if z := gap * gap * (t * t); z < 0.25 {
-				// The difference below would cancel: expand sinh(y)/y at y = gap·t/2.
-				weight = t * hk * hl * (1 + z*(1.0/24) + z*z*(1.0/1920+z*(1.0/322560)+z*z*(1.0/92897280+z*(1.0/40874803200))))
-			} else {
-				weight = (hk*hk - hl*hl) / gap
-			}
-			dst[k*n+l] += weight * x[k*n+l]
-			dst[l*n+k] += weight * x[l*n+k]
-		}
-		dst[k*n+k] += t * hk * hk * x[k*n+k]
-	}
 }
 
 // AddTo adds the statistics gathered so far to s, which must have the model's

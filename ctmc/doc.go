@@ -16,7 +16,7 @@
 //     expected time in each state and number of each change, and a [Bridge] adds
 //     them up over many observations. These [Stats] are the E-step of EM, and
 //     package em turns them into a better model.
-//   - What might happen? [Model.Draw] and [Model.Evolve].
+//   - What might happen? [Model.Draw], [Model.Evolve] and [Model.Simulate].
 //
 // Matrices are row-major slices, with states in the order of the alphabet:
 // ACGT, ARNDCQEGHILKMFPSTWYV, or the sense codons from AAA to TTT.

@@ -38,6 +38,8 @@ type Model struct {
 	rates    []float64 // Q
 	meanRate float64
 	maxRate  float64 // the largest -Q_ii
+	// noSmallEntries says that the spectrum gives all of P(t) accurately at any t.
+	noSmallEntries bool
 
 	// These are computed on first use, since an optimizer makes many models
 	// that it only rescales or compares.
@@ -99,6 +101,8 @@ func build(name string, a *seq.Alphabet, exchange, freqs []float64) *Model {
 		m.meanRate += freqs[i] * leave
 		m.maxRate = max(m.maxRate, leave)
 	}
+	// If every exchangeability is at least x, then P_ij ≥ π_j·(1 - exp(-x·t)).
+	m.noSmallEntries = slices.Min(freqs)*slices.Min(exchange) > smallEntry*m.maxRate
 	m.spectrum = sync.OnceValue(func() *spectrum { return decompose(m) })
 	m.series = sync.OnceValue(func() *series { return newSeries(m) })
 	return m

@@ -8,19 +8,31 @@ import (
 	"github.com/ramus-phylo/ramus/internal/dense"
 )
 
-// extraTerms is how far the series runs past the jumps that the most distant
-// states need. With at most half an event expected, the rest is below rounding.
-const extraTerms = 15
+const (
+	// maxEvents is the most events expected in one piece of the series.
+	maxEvents = 2
+	// extraTerms is how far the series runs past the jumps that the most distant
+	// states need. At maxEvents the rest is below rounding.
+	extraTerms = 24
+	// negligibleTerm ends the series early on short branches. It is far below
+	// rounding because the direct path between two states may be very slow.
+	negligibleTerm = 1e-30
+)
 
 // series evaluates the chain by uniformization (Jensen 1953): events happen at
 // one rate in every state, and each applies the stochastic matrix B = I + Q/rate,
 // so that P(t) = Σ Poisson(k; rate·t)·Bᵏ. No term is negative, which makes even
-// the smallest entries accurate. It is several times slower than the spectrum.
+// the smallest entries accurate.
+// Its cost grows with the logarithm of t.
 type series struct {
-	size   int
-	rate   float64
-	powers [][]float64 // B⁰, B¹, ...
+	size     int
+	rate     float64
+	terms    int
+	diameter int       // the jumps between the most distant states
+	powers   []float64 // B⁰, B¹, ..., one after another
 }
+
+func (s *series) power(k int) []float64 { return s.powers[k*s.size*s.size:][:s.size*s.size] }
 
 func newSeries(m *Model) *series {
 	n := m.size
@@ -29,39 +41,41 @@ func newSeries(m *Model) *series {
 		_, farthest := m.reachable(i)
 		diameter = max(diameter, farthest)
 	}
-	s := &series{size: n, rate: m.maxRate, powers: make([][]float64, diameter+extraTerms+1)}
-	for k := range s.powers {
-		power := make([]float64, n*n)
-		switch k {
-		case 0:
-			dense.Identity(power, n)
-		case 1:
-			for i, q := range m.rates {
-				power[i] = s.powers[0][i] + q/s.rate
-			}
-		default:
-			dense.Mul(power, s.powers[k-1], s.powers[1], n, n, n)
-		}
-		s.powers[k] = power
+	s := &series{size: n, rate: m.maxRate, diameter: diameter, terms: diameter + extraTerms + 1}
+	s.powers = make([]float64, s.terms*n*n)
+	dense.Identity(s.power(0), n)
+	step := s.power(1)
+	for i, identity := range s.power(0) {
+		step[i] = identity + m.rates[i]/s.rate
+	}
+	for k := 2; k < s.terms; k++ {
+		dense.Mul(s.power(k), s.power(k-1), step, n, n, n)
 	}
 	return s
 }
 
-// split halves t until at most half an event is expected.
+// split halves t until fewer than maxEvents are expected.
 func (s *series) split(t float64) (events float64, halvings int) {
-	_, exponent := math.Frexp(s.rate * t)
-	halvings = max(exponent+1, 0)
+	_, exponent := math.Frexp(s.rate * t / maxEvents)
+	halvings = max(exponent, 0)
 	return math.Ldexp(s.rate*t, -halvings), halvings
 }
 
-// sum sets p to P over a time in which the given number of events is expected.
-func (s *series) sum(p []float64, events float64) {
-	clear(p)
-	poisson := math.Exp(-events)
-	for k, power := range s.powers {
-		floats.AddScaled(p, poisson, power)
-		poisson *= events / float64(k+1)
+// poisson returns the probabilities of the numbers of events that matter.
+func (s *series) poisson(buffer *[maxStates + extraTerms]float64, events float64) []float64 {
+	buffer[0] = math.Exp(-events)
+	for k := 1; k < s.terms; k++ {
+		buffer[k] = buffer[k-1] * events / float64(k)
+		if k > s.diameter && buffer[k] <= negligibleTerm*buffer[s.diameter] {
+			return buffer[:k]
+		}
 	}
+	return buffer[:s.terms]
+}
+
+// sum sets p to the sum of the powers with the given weights.
+func (s *series) sum(p, weights []float64) {
+	dense.Mul(p, weights, s.powers, 1, len(weights), s.size*s.size)
 }
 
 // double turns P(t) into P(2t). Squaring doubles the error of a row's sum, so
@@ -70,15 +84,23 @@ func (s *series) double(p, scratch []float64) {
 	n := s.size
 	dense.Mul(scratch, p, p, n, n, n)
 	for i := range n {
-		row := scratch[i*n:][:n]
-		floats.ScaleTo(p[i*n:][:n], 1/floats.Sum(row), row)
+		// The functions of package floats would move the caller's arrays to the heap.
+		row, out, sum := scratch[i*n:][:n], p[i*n:][:n], 0.0
+		for _, v := range row {
+			sum += v
+		}
+		scale := 1 / sum
+		for j, v := range row {
+			out[j] = v * scale
+		}
 	}
 }
 
 // transition sets p to P(t).
 func (s *series) transition(p []float64, t float64) {
 	events, halvings := s.split(t)
-	s.sum(p, events)
+	var buffer [maxStates + extraTerms]float64
+	s.sum(p, s.poisson(&buffer, events))
 	if halvings > 0 {
 		var scratch [maxStates * maxStates]float64
 		for range halvings {
@@ -94,20 +116,22 @@ func (s *series) convolve(dst, x []float64, t float64, scratch [3][]float64) {
 	events, halvings := s.split(t)
 	term, before, after := scratch[0], scratch[1], scratch[2]
 
+	var buffer [maxStates + extraTerms]float64
+	poisson := s.poisson(&buffer, events)
+	piece := math.Ldexp(t, -halvings)
+
 	// Term k is the sum of Bⁱ·x·Bʲ over i + j = k.
 	copy(term, x)
-	weight := math.Exp(-events) * events / s.rate
-	floats.ScaleTo(dst, weight, term)
-	for k := 1; k < len(s.powers); k++ {
-		dense.Mul(before, s.powers[1], term, n, n, n)
-		dense.Mul(after, x, s.powers[k], n, n, n)
+	floats.ScaleTo(dst, piece*poisson[0], term)
+	for k := 1; k < len(poisson); k++ {
+		dense.Mul(before, s.power(1), term, n, n, n)
+		dense.Mul(after, x, s.power(k), n, n, n)
 		floats.AddTo(term, before, after)
-		weight *= events / float64(k+1)
-		floats.AddScaled(dst, weight, term)
+		floats.AddScaled(dst, piece*poisson[k]/float64(k+1), term)
 	}
 
 	p := term
-	s.sum(p, events)
+	s.sum(p, poisson)
 	for range halvings {
 		dense.Mul(before, p, dst, n, n, n)
 		dense.Mul(after, dst, p, n, n, n)

@@ -2,10 +2,15 @@ package ctmc
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 
 	"github.com/ramus-phylo/ramus/seq"
+	"github.com/ramus-phylo/ramus/tree"
 )
+
+// maxSimulated limits sites × nodes, to 4 GiB of sequences.
+const maxSimulated = math.MaxInt32
 
 // Draw returns a state drawn from the equilibrium frequencies.
 func (m *Model) Draw(rng *rand.Rand) seq.Symbol { return drawState(rng, m.freqs) }
@@ -43,4 +48,32 @@ func drawState(rng *rand.Rand, probs []float64) seq.Symbol {
 		}
 	}
 	return seq.Symbol(state)
+}
+
+// Simulate evolves independent sites down a tree from a root at equilibrium, and
+// returns the sequence of every node, in the order of the tree's Nodes. Every
+// branch needs a length. The sequences have no gaps: package tkf adds insertions
+// and deletions.
+func (m *Model) Simulate(rng *rand.Rand, t *tree.Tree, sites int) ([][]seq.Symbol, error) {
+	if err := t.Validate(); err != nil {
+		return nil, fmt.Errorf("ctmc: %w", err)
+	}
+	if err := t.CheckLengths(); err != nil {
+		return nil, fmt.Errorf("ctmc: %w", err)
+	}
+	if limit := maxSimulated / len(t.Nodes); sites < 0 || sites > limit {
+		return nil, fmt.Errorf("ctmc: cannot simulate %d sites on %d nodes, want 0 to %d", sites, len(t.Nodes), limit)
+	}
+	rows := make([][]seq.Symbol, len(t.Nodes))
+	rows[t.Root] = make([]seq.Symbol, sites)
+	for i := range sites {
+		rows[t.Root][i] = m.Draw(rng)
+	}
+	for _, parent := range t.Preorder() {
+		for _, child := range t.Nodes[parent].Children {
+			rows[child] = make([]seq.Symbol, sites)
+			m.Evolve(rng, rows[child], rows[parent], t.Nodes[child].Length)
+		}
+	}
+	return rows, nil
 }

@@ -22,8 +22,6 @@ type spectrum struct {
 	// noise is √(π_j/π_i), by which entry ij of a product magnifies the
 	// eigenvectors' rounding errors. It is 0 where j cannot be reached from i.
 	noise []float64
-	// alwaysAccurate says that no entry of P(t) is small at any t.
-	alwaysAccurate bool
 }
 
 // decompose treats each set of connected states on its own, so that impossible
@@ -49,9 +47,6 @@ func decompose(m *Model) *spectrum {
 	}
 	dense.Transpose(s.leftT, s.left, n)
 	dense.Transpose(s.rightT, s.right, n)
-
-	// If every exchangeability is at least x, then P_ij ≥ π_j·(1 - exp(-x·t)).
-	s.alwaysAccurate = n > 1 && slices.Min(m.freqs)*slices.Min(m.exchange) > smallEntry*m.maxRate
 	return s
 }
 

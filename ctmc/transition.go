@@ -65,6 +65,10 @@ func (m *Model) transition(p, change []float64, t float64) bool {
 		dense.Identity(p, n)
 		return false
 	}
+	if !m.noSmallEntries && t*m.maxRate < maxEvents {
+		m.series().transition(p, t) // in one piece it costs no more than the spectrum
+		return false
+	}
 	// Leaving the identity out of the product keeps its errors proportional to t.
 	s := m.spectrum()
 	for k, v := range s.values {
@@ -74,12 +78,11 @@ func (m *Model) transition(p, change []float64, t float64) bool {
 	for i := range n {
 		p[i*n+i]++
 	}
-	if s.alwaysAccurate {
+	if m.noSmallEntries {
 		return true
 	}
-	limit := smallEntry * min(1, t*m.maxRate)
 	for i, noise := range s.noise {
-		if p[i] < limit*noise {
+		if p[i] < smallEntry*noise {
 			m.series().transition(p, t)
 			return false
 		}

@@ -52,7 +52,8 @@ var freqOptions = map[string]freqOption{
 // exchangeabilities too, apart from a common factor.
 //
 // Counts has how often each state of the alphabet occurs in the data. It may be
-// nil unless the frequencies are to be counted.
+// nil unless the frequencies are to be counted. A state that never occurs counts
+// as 1e-10 of the total.
 func StartSubst(name string, a *seq.Alphabet, counts []float64) (*ctmc.Model, Constraint, error) {
 	base, suffix := name, ""
 	if plus := strings.LastIndexByte(name, '+'); plus >= 0 {
@@ -113,6 +114,13 @@ func (o freqOption) start(m *ctmc.Model, counts []float64) ([]float64, error) {
 		floats.AddConst(0.01, weights)
 	case floats.Sum(weights) == 0:
 		return nil, errors.New("there are no residues to count")
+	default:
+		// A removed state would make new data impossible, and could cut the only
+		// path between two codons.
+		floor := minSubstFreq * floats.Sum(weights)
+		for i, w := range weights {
+			weights[i] = max(w, floor)
+		}
 	}
 	switch o.form {
 	case F1x4Freqs:

@@ -9,7 +9,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-//go:generate go run . -out ../../dense/strip_amd64.s -stubs ../../dense/strip_amd64.go -pkg dense
+//go:generate go run . -out ../../dense/kernel_amd64.s -stubs ../../dense/kernel_amd64.go -pkg dense
 
 // A tile of 4 rows by 3 vectors, its row of b and one broadcast fill the 16
 // vector registers.
@@ -23,6 +23,8 @@ func main() {
 	for vectors := 1; vectors <= maxVectors; vectors++ {
 		strip(vectors)
 	}
+	rowStrip()
+	expIntegral()
 	build.Generate()
 }
 
@@ -35,7 +37,6 @@ func strip(vectors int) {
 		fmt.Sprintf("%s sets %d columns of dst to a·diag(d)·b, or to a·b if d is nil.", name, 4*vectors),
 		"It needs m ≥ 4 and k ≥ 1. The rows of dst and b are n apart.",
 	)
-	param := func(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 	aStride, bStride := param("k"), param("n")
 	build.SHLQ(operand.U8(3), aStride)
 	build.SHLQ(operand.U8(3), bStride)
@@ -114,6 +115,37 @@ func strip(vectors int) {
 	build.VZEROUPPER()
 	build.RET()
 }
+
+// rowStrip emits the product of one row with a strip of columns, wide enough
+// for its independent sums to hide the latency of the additions.
+func rowStrip() {
+	const vectors = 8
+	build.TEXT("rowStrip32", build.NOSPLIT, "func(dst, a, b *float64, k, n int)")
+	build.Pragma("noescape")
+	build.Doc("rowStrip32 sets 32 values of dst to the row a times b. It needs k ≥ 1.", "The rows of b are n apart.")
+	dst, a, b, left, stride := param("dst"), param("a"), param("b"), param("k"), param("n")
+	build.SHLQ(operand.U8(3), stride)
+	sums, x := registers(vectors), build.YMM()
+	for _, s := range sums {
+		build.VXORPD(s, s, s)
+	}
+	build.Label("loop")
+	build.VBROADCASTSD(operand.Mem{Base: a}, x)
+	for j, s := range sums {
+		build.VFMADD231PD(operand.Mem{Base: b, Disp: 32 * j}, x, s)
+	}
+	build.ADDQ(operand.U8(8), a)
+	build.ADDQ(stride, b)
+	build.DECQ(left)
+	build.JNZ(operand.LabelRef("loop"))
+	for j, s := range sums {
+		build.VMOVUPD(s, operand.Mem{Base: dst, Disp: 32 * j})
+	}
+	build.VZEROUPPER()
+	build.RET()
+}
+
+func param(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 
 func registers(n int) []reg.VecVirtual {
 	v := make([]reg.VecVirtual, n)
