@@ -58,6 +58,7 @@ func TestModelFileVersion1(t *testing.T) {
 		{`"dna"`, `"dnaa"`, "unknown alphabet"},
 		{"0.375", "0.875", "add up to 1.5"},
 		{"0.375", `"x"`, "cannot hold this string"},
+		{"0.375", "null", "is null"},
 		{"0.375", "NaN", "line 11"},
 	} {
 		wantError(t, errorOf(edited(c[0], c[1])), c[2])
@@ -102,8 +103,8 @@ func TestReadPAML(t *testing.T) {
 	rows := strings.Split(text, "\n")
 	slices.Reverse(rows[:19])
 	for want, bad := range map[string]string{
-		"found 0 of the 190":                   "",
-		"line 3: found 6 of the 190":           text[:strings.Index(text, "5.076149")+3],
+		"found 0 of the 210":                   "",
+		"line 3: found 6 of the 210":           text[:strings.Index(text, "5.076149")+3],
 		`line 1: "0,425093" is not a number`:   strings.ReplaceAll(text, ".", ","),
 		`line 2: "-0.276818" is not between 0`: strings.Replace(text, "0.276818", "-0.276818", 1),
 		"frequencies add up to":                "0 " + text,

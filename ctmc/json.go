@@ -1,6 +1,7 @@
 package ctmc
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -30,14 +31,25 @@ type modelJSON struct {
 }
 
 type classJSON struct {
-	Weight   float64   `json:"weight"`
-	Exchange []float64 `json:"exchangeabilities"`
-	Freqs    []float64 `json:"frequencies"`
+	Weight   float64 `json:"weight"`
+	Exchange numbers `json:"exchangeabilities"`
+	Freqs    numbers `json:"frequencies"`
 }
 
 type rateJSON struct {
 	Weight float64 `json:"weight"`
 	Rate   float64 `json:"rate"`
+}
+
+// numbers refuses null, which other programs write for NaN and package json
+// would read as 0.
+type numbers []float64
+
+func (n *numbers) UnmarshalJSON(text []byte) error {
+	if bytes.Contains(text, []byte("null")) {
+		return errors.New("ctmc: an exchangeability or frequency is null")
+	}
+	return json.Unmarshal(text, (*[]float64)(n))
 }
 
 func (c classJSON) model(name string, a *seq.Alphabet) (*Model, error) {

@@ -71,7 +71,7 @@ func scanPAML(lines *textio.Lines) ([]float64, error) {
 		for _, field := range fields {
 			v, err := strconv.ParseFloat(field, 64)
 			if err != nil {
-				return nil, lines.Errorf("", "%s is not a number; found %d of the 190 exchangeabilities and 20 frequencies before it", textio.Quote(field), len(numbers))
+				return nil, lines.Errorf("", "%s is not a number; only %d of the 210 (190 exchangeabilities, 20 frequencies) come before it", textio.Quote(field), len(numbers))
 			}
 			if !inRange(v) {
 				return nil, lines.Errorf("", "%s is not between 0 and %g", textio.Quote(field), maxValue)
@@ -84,7 +84,7 @@ func scanPAML(lines *textio.Lines) ([]float64, error) {
 	if err := lines.Err(); err != nil {
 		return nil, err
 	}
-	return nil, lines.Errorf("", "found %d of the 190 exchangeabilities and 20 frequencies of a PAML .dat file: %w", len(numbers), io.ErrUnexpectedEOF)
+	return nil, lines.Errorf("", "found %d of the 210 numbers of a PAML .dat file: %w", len(numbers), io.ErrUnexpectedEOF)
 }
 
 // isNote reports whether a line that starts with word is a comment or a title.
