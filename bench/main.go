@@ -33,7 +33,7 @@ type job struct {
 }
 
 var jobs = []job{
-	// {"name", "what it compares", function},
+	{"tkf", "training TKF92, by kernel and threads", benchTKF},
 }
 
 func main() {
