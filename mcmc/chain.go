@@ -8,8 +8,9 @@ import (
 
 // A Draw is one sample from the posterior.
 type Draw struct {
-	Chain int // from 0
-	Cycle int // of its chain, the burn-in included
+	Sample int // its number among the kept draws of a [Run], from 0
+	Chain  int // from 0
+	Cycle  int // of its chain, the burn-in included
 
 	// Genealogy is the tree. For unrooted data, the mutations on its branches
 	// also tell where in the phylogeny the root lies.

@@ -14,7 +14,7 @@ type Step struct {
 	Iteration   int  // cycles of each chain
 	BurningIn   bool // no draw is kept yet
 	Samples     int  // draws kept
-	Diagnostics      // at the last look, which may be at some quantities only
+	Diagnostics      // at the last look, which may be at some quantities only; zero before the first
 }
 
 // A Result describes a run.
@@ -26,13 +26,15 @@ type Result struct {
 
 	Samples    int     // the number of draws
 	MeanHeight float64 // their mean TMRCA
-	Groups     *coalescent.Skyline
+
+	Groups *coalescent.Skyline // the intervals of each size in a draw
+	Fixed  bool                // the sizes were given
 
 	Chains     int
 	BurnIn     int // cycles of each chain before the draws began
 	Thin       int // cycles between draws
 	Iterations int // cycles of each chain in all
-	MaxIter    int // the limit that applied
+	MaxIter    int // their limit, or 0 if the number of draws was given
 
 	Diagnostics
 	Converged bool // see [MinESS]
@@ -113,7 +115,6 @@ func newRun(data *coalescent.Phylogeny, opt Options) (*run, error) {
 			return nil, err
 		}
 	}
-	r.Last.RHat = math.Inf(1)
 	r.nextWindow(1)
 	return r, nil
 }
@@ -160,7 +161,7 @@ func (r *run) beginSampling(thin int) {
 	if r.opt.Thin > 0 {
 		thin = r.opt.Thin
 	}
-	r.Sampling = true
+	r.Sampling, r.Last = true, Diagnostics{}
 	if r.opt.Samples > 0 {
 		r.begin(thin, (r.opt.Samples-1)/len(r.chains)+1)
 		return
@@ -217,6 +218,9 @@ func (r *run) keep(row []Draw) error {
 	if r.Sampling && r.opt.Samples > 0 {
 		row = row[:min(len(row), r.opt.Samples-r.Samples)]
 	}
+	for i := range row {
+		row[i].Sample = r.Samples + i
+	}
 	r.History.add(row)
 	if !r.Sampling {
 		return nil
@@ -259,8 +263,11 @@ func (r *run) decide() {
 
 func (r *run) result() Result {
 	res := Result{
-		Groups: r.groups, Chains: len(r.chains), BurnIn: r.Cycle, Iterations: r.Cycle, MaxIter: r.opt.MaxIter,
+		Groups: r.groups, Chains: len(r.chains), BurnIn: r.Cycle, Iterations: r.Cycle, Fixed: len(r.opt.FixedSizes) > 0,
 		Diagnostics: Diagnostics{RHat: math.Inf(1)},
+	}
+	if r.opt.Samples == 0 {
+		res.MaxIter = r.opt.MaxIter
 	}
 	if r.Samples == 0 {
 		return res
