@@ -90,9 +90,6 @@ func randomState(data *coalescent.Phylogeny, opt Options, trees bool, rng *sourc
 // movesTrees chooses between the fast cycle and sweeps of the path. A sweep is
 // many times cheaper, but passes one mutation at a time.
 func movesTrees(data *coalescent.Phylogeny, opt Options) bool {
-	if x := tune("trees", -1); x >= 0 {
-		return x > 0
-	}
 	few := data.NumSites() <= min(3*data.NumTips(), 300)
 	return opt.Sampler == Fast && (len(opt.FixedSizes) == 0 || !few)
 }

@@ -21,8 +21,7 @@ type treeSampler struct {
 	warper  *warper
 	carrier *carrier // only with a size for each interval
 
-	lengths, waits                                       []float64
-	exchanges, slides, shuffles, carries, singles, warps int
+	lengths, waits []float64
 }
 
 func newTreeSampler(t *timedTree, iv *intervals, sky *skyline) *treeSampler {
@@ -31,7 +30,7 @@ func newTreeSampler(t *timedTree, iv *intervals, sky *skyline) *treeSampler {
 		lengths: make([]float64, len(t.times)),
 		waits:   make([]float64, len(t.times)+len(t.branch)+1),
 	}
-	sliding := max(tune("top", 3)*math.Sqrt(float64(len(t.branch))), 6)
+	sliding := max(3*math.Sqrt(float64(len(t.branch))), 6)
 	if sky != nil {
 		sliding /= 2
 		s.warper = newWarper(sky, t)
@@ -40,10 +39,6 @@ func newTreeSampler(t *timedTree, iv *intervals, sky *skyline) *treeSampler {
 		}
 	}
 	s.slider = newSlider(t, int(sliding))
-	s.exchanges, s.slides, s.shuffles, s.carries = int(tune("exchanges", 1)), int(tune("slides", 1)), int(tune("shuffles", 2)), int(tune("carries", 2)*float64(iv.tips))
-	s.singles, s.warps = int(tune("singles", 1)), int(tune("warps", 1))
-	warpC, warpMin, warpMax = tune("warpC", 10), int(tune("warpMin", 12)), int(tune("warpMax", 32))
-	warpLo, warpStep = int(tune("warpLo", 8)), int(tune("warpStep", 2))
 	return s
 }
 
@@ -51,7 +46,7 @@ func (s *treeSampler) cycle() {
 	s.moveTree()
 	s.unfold()
 	if s.carrier != nil {
-		s.carrier.sweep(s.carries)
+		s.carrier.sweep(4 * s.tips)
 	}
 	s.path.fold()
 	s.moveSizesAndTimes()
@@ -59,12 +54,8 @@ func (s *treeSampler) cycle() {
 
 // moveTree works on the timed tree. Only the slide depends on the sizes.
 func (s *treeSampler) moveTree() {
-	for range s.exchanges {
-		s.tree.exchangeTimes()
-	}
-	for range s.slides {
-		s.slider.sweep(s.rates)
-	}
+	s.tree.exchangeTimes()
+	s.slider.sweep(s.rates)
 	if !s.tree.rooted {
 		s.tree.reroot()
 	}
@@ -76,7 +67,7 @@ func (s *treeSampler) unfold() {
 	s.path.placeMutations(s.mutations)
 	s.path.findPatches()
 	s.path.findWindows()
-	for range s.shuffles {
+	for range 3 {
 		s.path.shuffle()
 	}
 }
@@ -85,17 +76,13 @@ func (s *treeSampler) unfold() {
 // of one age: then the lengths of the intervals are Gamma given the path.
 func (s *treeSampler) moveSizesAndTimes() {
 	if s.skyline != nil {
-		for range s.singles {
-			s.skyline.tents()
-			s.skyline.singles()
-		}
+		s.skyline.tents()
+		s.skyline.singles()
 		s.updateRates()
 	}
 	s.drawLengths(s.tree.rng.rand(), s.lengths, s.waits)
 	if s.skyline != nil {
-		for range s.warps {
-			s.warper.sweep(s.lengths)
-		}
+		s.warper.sweep(s.lengths)
 		s.updateRates()
 	}
 	s.tree.setLengths(s.lengths)

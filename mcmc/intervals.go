@@ -25,6 +25,9 @@ func newIntervals(tips int) *intervals {
 	}
 }
 
+// half returns (k−1)/2 for interval j, so that Nλ = k (N + half).
+func (iv *intervals) half(j int) float64 { return 0.5 * float64(iv.tips-j-1) }
+
 // updateRates must follow a change of the sizes.
 func (iv *intervals) updateRates() {
 	for j, size := range iv.sizes {

@@ -72,11 +72,13 @@ type odds struct{ factor, cost float64 }
 
 // times multiplies the odds by x^m.
 func (o odds) times(x float64, m int32) odds {
-	if f := o.factor * power(x, m); f > 1e-100 && f < 1e100 {
+	if f := o.factor * power(x, m); moderate(f) {
 		return odds{f, o.cost}
 	}
 	return odds{1, o.cost - math.Log(o.factor) - float64(m)*math.Log(x)}
 }
+
+func moderate(factor float64) bool { return factor > 1e-100 && factor < 1e100 }
 
 // power returns x^m for m ≥ 0, and 1 at m = 0 even if x is NaN. It takes the
 // digits of m in base 4 from a table, since a branch on m is hard to predict.

@@ -42,7 +42,7 @@ func (s *skyline) join(o odds, j int, f, g float64) odds {
 	case len(s.sizes):
 		o.factor *= f
 	default:
-		o.cost += (g/f - 1) * s.sizes[j] / s.sizes[j-1]
+		o.cost += (g - f) * s.sizes[j] / (f * s.sizes[j-1])
 	}
 	return o
 }
@@ -61,11 +61,12 @@ func (s *skyline) rescale(first int, factors []float64) {
 		}
 		o, younger = s.join(o, cuts[i], younger, f), f
 		for j := cuts[i]; j < cuts[i+1]; j++ {
-			// The interval's weight is 1/(Nλ^(a+1)), and Nλ ∝ N + (k−1)/2.
-			half := float64(s.tips-j-1) / 2
+			// The interval's weight is 1/(Nλ^(a+1)).
+			half := s.half(j)
 			ratio := (size + half) / (size*f + half)
-			o = o.times(ratio*f, s.mutations[j])
-			o.factor *= ratio
+			if o.factor *= ratio; s.mutations[j] > 0 || !moderate(o.factor) {
+				o = o.times(ratio*f, s.mutations[j])
+			}
 		}
 	}
 	if !s.rng.accept(s.join(o, cuts[len(factors)], younger, 1)) {

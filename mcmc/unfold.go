@@ -30,7 +30,7 @@ type unfolding struct {
 type window struct {
 	lo, width int32
 	node      int32
-	interval  int32 // the number that its interval had at the start of carry
+	nextPin   int32 // for the carrier: the first pin at or after its rank
 }
 
 func newUnfolding(t *timedTree) *unfolding {

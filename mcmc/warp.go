@@ -37,29 +37,18 @@ func newWarper(s *skyline, t *timedTree) *warper {
 	}
 }
 
-var Tune = map[string]float64{}
-
-func tune(name string, v float64) float64 {
-	if x, ok := Tune[name]; ok {
-		return x
-	}
-	return v
-}
-
-var warpC, warpMin, warpMax, warpLo, warpStep = 10.0, 12, 32, 8, 2
-
-// sweep warps runs of several widths. It changes lengths and leaves the times of
-// the tree to its caller.
+// sweep warps runs of 1, 2, 4, ... groups. It changes lengths and leaves the times
+// of the tree to its caller.
 func (w *warper) sweep(lengths []float64) {
+	// Warps of fewer or more intervals than this gain less than they cost, except
+	// that large groups need them in any case.
+	const fewest, most, fewGroups = 12, 128, 8
 	w.index(lengths)
 	groups := w.numGroups()
-	for width := 1; width < groups && width <= warpMax; width *= warpStep {
-		if w.cuts[min(2*width, groups)] < min(warpMin, groups) && w.cuts[1] == 1 && width < warpLo {
-			continue
-		}
+	for width := 1; width < groups && 2*width <= most; width *= 2 {
 		for join := 1 + w.rng.intN(width); join < groups; join += width {
 			lo, hi := w.cuts[max(join-width, 0)], w.cuts[min(join+width, groups)]
-			if hi-lo >= warpMin || width >= warpLo || 2*width >= groups {
+			if (hi-lo >= fewest || 2*width >= groups) && (hi-lo <= most || width <= fewGroups) {
 				w.warp(lengths, lo, w.cuts[join], hi)
 			}
 		}
@@ -95,8 +84,8 @@ func (w *warper) warp(lengths []float64, lo, mid, hi int) {
 	for _, d := range lengths[mid:hi] {
 		second += d
 	}
-	below := w.down.between(lo, hi)
-	step := min(1, warpC/math.Sqrt(float64(len(below)+1)))
+	moved := w.down.between(lo, hi)
+	step := min(1, 10/math.Sqrt(float64(len(moved)+1)))
 	tilt := w.rng.multiplier(1+0.2*step, 1+2.7*step)
 	g := (first + second) / (tilt*first + second)
 	f := tilt * g
@@ -113,7 +102,7 @@ func (w *warper) warp(lengths []float64, lo, mid, hi int) {
 		proposed[j+1] = now[j+1] + shift
 		o.cost += shift // a node that rises lengthens two branches and shortens one
 	}
-	for _, b := range below {
+	for _, b := range moved {
 		o = o.times((proposed[b.upper]-proposed[b.lower])/(now[b.upper]-now[b.lower]), b.mutations)
 	}
 	for _, b := range w.up.between(lo, hi) {

@@ -46,7 +46,7 @@ func decades(low, high float64) []plot.Tick {
 		for _, digit := range digits {
 			x := digit * math.Pow(10, power)
 			if at := math.Log10(x); at >= low && at <= high {
-				marks = append(marks, plot.Tick{Value: at, Label: strconv.FormatFloat(x, 'g', 8, 64)})
+				marks = append(marks, plot.Tick{Value: at, Label: strconv.FormatFloat(x, 'g', 6, 64)})
 			}
 		}
 	}

@@ -102,7 +102,7 @@ func (o *options) run(ctx context.Context, r *cli.Run) error {
 	}
 	opt.Sampler = mcmc.Sampler(slices.Index(samplers, *o.sampler))
 	opt.Seed, opt.Threads, opt.Resume, opt.Checkpoint = r.Seed, r.Threads, r.Resumed(), r.Checkpoint
-	opt.Progress = func(s mcmc.Step) { r.Progress(s.Samples, opt.Samples, "draws; %v", s) }
+	opt.Progress = func(s mcmc.Step) { r.Progress(s.Samples, opt.Samples, "%v, draws kept", s) }
 	names := o.tipNames(r, sites.Names)
 	out, err := mcmc.NewWriter(r.Log("trace.log"), r.Log("trees.nex"), names, opt, scale)
 	if err != nil {
