@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -18,7 +19,8 @@ import (
 
 // PickOptions tunes [PickPairs]. The zero value suits most data.
 type PickOptions struct {
-	// Alphabet is that of the sequences. nil means one guess for all of them.
+	// Alphabet is that of the sequences. nil means one guess for all of them,
+	// and an error if that is protein while some family is plainly DNA.
 	Alphabet *seq.Alphabet
 	// MaxPairs is the most pairs to take from one family, so that a few large
 	// families do not outweigh the rest. 0 means 100.
@@ -94,6 +96,11 @@ func PickPairs(ctx context.Context, families iter.Seq2[seq.Family, error], opt P
 		return Picked{}, readErr
 	}
 	for _, pick := range picks {
+		if opt.Alphabet == nil && picked.Alphabet == seq.Protein && mostlyBases(pick.kept) {
+			return Picked{}, mixedAlphabets(pick.kept, picks)
+		}
+	}
+	for _, pick := range picks {
 		if err := picked.add(pick.kept); err != nil {
 			return Picked{}, err
 		}
@@ -106,6 +113,28 @@ func PickPairs(ctx context.Context, families iter.Seq2[seq.Family, error], opt P
 		return picked, fmt.Errorf("em: no pairs: no family has two sequences, starting with %q", picked.Skipped[0])
 	}
 	return picked, nil
+}
+
+// mostlyBases reports whether f is too long and too rich in all four bases to
+// be protein.
+func mostlyBases(f seq.Family) bool {
+	var counts [256]int
+	total := 0
+	for _, row := range f.Rows {
+		total += len(row.Letters)
+		for _, c := range []byte(strings.ToUpper(row.Letters)) {
+			counts[c]++
+		}
+	}
+	a, c, g, t := counts['A'], counts['C'], counts['G'], counts['T']+counts['U']
+	return min(a, c, g, t) >= 10 && a+c+g+t+counts['N'] >= total*95/100
+}
+
+// mixedAlphabets names a family of DNA and the one that spoiled the guess.
+func mixedAlphabets(dna seq.Family, picks []*familyPick) error {
+	other := slices.IndexFunc(picks, func(p *familyPick) bool { return p.alphabet != seq.DNA })
+	return fmt.Errorf("em: family %q looks like DNA, but family %q has letters that are not: mend it, leave it out or name the alphabet",
+		dna.Name, picks[other].kept.Name)
 }
 
 // A familyPick keeps its rows as letters until the alphabet is settled.

@@ -70,6 +70,24 @@ func TestPickPairsGuessesOneAlphabet(t *testing.T) {
 	}
 }
 
+func TestPickPairsRefusesToReadDNAAsProtein(t *testing.T) {
+	gene := strings.Repeat("acgtt", 8)
+	dna := seq.Family{Name: "gene", Rows: []seq.Sequence{{Name: "a", Letters: gene}, {Name: "b", Letters: gene}}}
+	typo := seq.Family{Name: "typo", Rows: []seq.Sequence{{Name: "a", Letters: gene}, {Name: "b", Letters: gene + "e"}}}
+	for want, families := range map[string][]seq.Family{
+		`"gene" looks like DNA, but family "twins"`: {twins(2), dna},
+		`"gene" looks like DNA, but family "typo"`:  {dna, typo},
+		`"typo" looks like DNA, but family "typo"`:  {typo},
+	} {
+		if _, err := pickFrom(t, PickOptions{}, families...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got error %v, want one with %s", err, want)
+		}
+		if _, err := pickFrom(t, PickOptions{Alphabet: seq.Protein}, families...); err != nil {
+			t.Errorf("with the alphabet named: %v", err)
+		}
+	}
+}
+
 func TestPickPairsErrors(t *testing.T) {
 	family := func(letters ...string) seq.Family {
 		f := seq.Family{Name: "f"}
