@@ -3,6 +3,7 @@ package em
 import (
 	"context"
 	"errors"
+	"math"
 
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/internal/parallel"
@@ -17,7 +18,7 @@ type BaumWelchOptions struct {
 	// TKF91 holds r at 0.
 	TKF91 bool
 	// Start is where the rates begin. The zero value derives them from the
-	// lengths of the sequences.
+	// lengths of the sequences. A Start with r = 0 gives TKF91.
 	Start tkf.Rates
 	// IndelPrior is the prior on the rates. nil means [WeakIndelPrior].
 	IndelPrior *IndelPrior
@@ -90,7 +91,19 @@ func (opt BaumWelchOptions) startRates(pairs []tkf.Pair) tkf.Rates {
 	for _, p := range pairs {
 		residues += len(p.X) + len(p.Y)
 	}
-	return tkf.RatesForLength(0.05, rates.R, float64(residues)/float64(2*len(pairs)))
+	// Known times may be in any unit, such as years. A start at which every
+	// link has died would be a local maximum.
+	unit := 1.0
+	if opt.FixTimes {
+		mean := 0.0
+		for _, p := range pairs {
+			mean += p.Time / float64(len(pairs))
+		}
+		if mean > 1 && !math.IsInf(mean, 0) {
+			unit = mean
+		}
+	}
+	return tkf.RatesForLength(0.05/unit, rates.R, float64(residues)/float64(2*len(pairs)))
 }
 
 // ScoreOptions tunes [Score]. The zero value fits each pair's time.

@@ -65,6 +65,26 @@ func TestBaumWelchRecoversRatesWithUnknownTimes(t *testing.T) {
 	}
 }
 
+func TestBaumWelchTakesKnownTimesInAnyUnit(t *testing.T) {
+	const years = 1e8 // in one expected substitution
+	pairs := simulatePairs(t, ctmc.LG(), tkf.RatesForLength(0.1, 0.5, 30), 20, 1)
+	opt := BaumWelchOptions{FixTimes: true, IndelPrior: &IndelPrior{}}
+	want := train(t, ctmc.LG(), pairs, opt).Model.Rates().Mu
+
+	exchange := ctmc.LG().Exchange()
+	floats.Scale(1/years, exchange)
+	slow, err := ctmc.New(seq.Protein, exchange, ctmc.LG().Freqs())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range pairs {
+		pairs[i].Time *= years
+	}
+	if got := train(t, slow, pairs, opt).Model.Rates().Mu * years; math.Abs(got/want-1) > 1e-3 {
+		t.Errorf("got mu %v, want %v", got, want)
+	}
+}
+
 func testHKY(t *testing.T) (truth, start *ctmc.Model, c Constraint) {
 	t.Helper()
 	truth, err := ctmc.HKY85(5, []float64{0.35, 0.15, 0.2, 0.3})
