@@ -70,6 +70,9 @@ func (f Format) ReadJSON(r io.Reader, body any) error {
 	var head header
 	decoder := json.NewDecoder(bytes.NewReader(text)) // unlike Unmarshal, it tells a cut from other damage
 	if err := decoder.Decode(&head); err != nil {
+		if errors.As(err, new(*json.UnmarshalTypeError)) && head.Format != f.Name {
+			return f.errOther() // such as a summary.json, whose version is text
+		}
 		return f.explain(err, text)
 	}
 	if err := f.check(head.Format, head.Version); err != nil {

@@ -45,6 +45,7 @@ func TestJSON(t *testing.T) {
 	for bad, want := range map[string]error{
 		">fasta\nACGT\n": ErrFormat,
 		`{"lambda": 1}`:  ErrFormat,
+		`{"program": "tkftrain", "version": "v0"}`:  ErrFormat,
 		strings.Replace(text, "sample", "other", 1): ErrFormat,
 		strings.Replace(text, ": 2", ": 3", 1):      ErrVersion,
 		strings.Replace(text, "version", "v", 1):    ErrDamaged,
