@@ -34,6 +34,10 @@ type job struct {
 
 var jobs = []job{
 	{"tkf", "training TKF92, by kernel and threads", benchTKF},
+	{"skyline", "effective samples under the Skyline, beside inPhynite", benchSkyline},
+	{"fixed-size", "effective samples at a fixed population size, beside inPhynite", benchSkylineFixed},
+	{"beast", "effective samples at a fixed population size, beside BEAST 2", benchSkylineBEAST},
+	{"mtdna", "the Skyline of 2,534 mitochondria, from VCF to convergence", benchSkylineLarge},
 }
 
 func main() {
