@@ -21,11 +21,15 @@ type command struct {
 	job   Job
 	args  []string
 
-	out, alphabetName         string
-	alphabet                  *seq.Alphabet
-	seed                      uint64
-	threads                   int
-	help, demo, force, resume bool
+	// settings is a copy, since a job may change the variables behind its flags.
+	settings Results
+
+	out, alphabetName, formatName string
+	format                        seq.Format
+	alphabet                      *seq.Alphabet
+	seed                          uint64
+	threads                       int
+	help, demo, force, resume     bool
 }
 
 // parse always returns a command, so that there is a help to point to.
@@ -68,6 +72,9 @@ func newCommand(root, p Program) *command {
 	c.flags, c.job = f, p.Setup(f)
 	if p.Sequences {
 		f.StringVar(&c.alphabetName, "alphabet", "", "`NAME` of the alphabet, such as dna, protein or codon (default: the model's, or guessed)")
+		if f.Lookup("format") == nil {
+			f.StringVar(&c.formatName, "format", "", "`NAME` of the sequence format, such as fasta, a3m or phylip (default: recognized)")
+		}
 	}
 	f.StringVar(&c.out, "out", root.Name+"-out", "write the results in `DIR`")
 	f.BoolVar(&c.force, "force", false, "replace earlier results")
@@ -104,6 +111,7 @@ func (c *command) check(readErr error) (err error) {
 			return err
 		}
 	}
+	c.settings = c.flagValues()
 	switch n := len(c.args); {
 	case c.Inputs == "" && n > 0:
 		return fmt.Errorf("unexpected argument %q", c.args[0])
@@ -118,7 +126,7 @@ func (c *command) check(readErr error) (err error) {
 	case c.force && c.resume:
 		return errors.New("--force starts again and --resume continues: give one of them")
 	}
-	if c.alphabetName != "" {
+	if c.format, err = seq.ParseFormat(c.formatName); err == nil && c.alphabetName != "" {
 		c.alphabet, err = seq.ParseAlphabet(c.alphabetName)
 	}
 	return err
@@ -140,9 +148,9 @@ func (c *command) addDemo() error {
 	return err
 }
 
-// settings returns the values of the flags that can change a result, but for
+// flagValues returns the values of the flags that can change a result, but for
 // the seed.
-func (c *command) settings() Results {
+func (c *command) flagValues() Results {
 	settings := Results{}
 	c.flags.VisitAll(func(f *pflag.Flag) {
 		if !slices.Contains([]string{"out", "force", "resume", "seed", "threads", "help"}, f.Name) {
@@ -190,7 +198,8 @@ func (c *command) helpText() string {
 		}
 	}
 	if c.flags != nil {
-		text += "\nFlags:\n" + c.flags.FlagUsagesWrapped(100)
+		const hint = "[=true|false]" // pflag's, on every switch
+		text += "\nFlags:\n" + strings.ReplaceAll(c.flags.FlagUsagesWrapped(100), hint, strings.Repeat(" ", len(hint)))
 		text += "\nResults: " + strings.Join(append(slices.Clone(c.Outputs), summaryFile), ", ") + "\n"
 	}
 	return text
