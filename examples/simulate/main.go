@@ -13,6 +13,7 @@ var program = cli.Program{
 	Default: "families",
 	Commands: []cli.Program{
 		families,
+		geneTrees,
 	},
 }
 
