@@ -155,8 +155,9 @@ func (f *fitter) fitAphid(ctx context.Context) error {
 	if err != nil || !f.Intervals {
 		return err
 	}
+	restarts := [][]float64{f.aphidInside(best.X)} // a score may saturate on the way, too
 	for i, q := range Aphid.holdable() {
-		r, err := f.profile(ctx, q, optimize.Coordinate(i), p, best, [][]float64{f.aphidInside(best.X)})
+		r, err := f.profile(ctx, q, optimize.Coordinate(i), p, best, restarts)
 		if err != nil {
 			return err
 		}

@@ -159,7 +159,7 @@ func newMixture(d *dataset, nodes int, spans [3]span) *mixture {
 func (m *mixture) prepare() bool {
 	const huge = 1e30
 	for i, u := range m.u {
-		if valid := 0 < u && u < m.v[i] && m.v[i] < huge; !valid {
+		if valid := 0 < u && u <= m.v[i] && m.v[i] < huge; !valid {
 			return false
 		}
 		m.total[i] = u + 2*m.v[i]
@@ -167,8 +167,7 @@ func (m *mixture) prepare() bool {
 	for t, s := range m.spans {
 		n := s.hi - s.lo
 		for i, u := range s.of(m.u) {
-			v := m.v[s.lo+i]
-			m.table[t][i], m.table[t][n+i], m.table[t][2*n+i] = math.Log(u), math.Log(v), math.Log(v-u)
+			m.table[t][i], m.table[t][n+i], m.table[t][2*n+i] = math.Log(u), math.Log(m.v[s.lo+i]), math.Log(m.internal(s.lo+i))
 		}
 		if floats.HasNaN(m.logWeight[t]) {
 			return false
@@ -180,6 +179,9 @@ func (m *mixture) prepare() bool {
 	}
 	return !m.gamma || m.shape > 1/huge
 }
+
+// internal returns v − u, which must not round to 0 as θ runs to its bound.
+func (m *mixture) internal(i int) float64 { return max(m.v[i]-m.u[i], 0x1p-53*m.v[i]) }
 
 // weigh leaves the posterior of a locus in w.z. It returns the sum of that, and
 // the logarithm of the factor that was taken out of it.
@@ -215,17 +217,21 @@ func (m *mixture) forChunks(do func(*worker, *chunk)) {
 
 func (m *mixture) tally(w *worker, c *chunk) {
 	clear(c.sums)
-	var logLikelihood, cost float64
+	logLikelihood, product, cost := 0.0, 1.0, 0.0
 	for i := range c.observations {
 		o := &c.observations[i]
 		sum, logScale := m.weigh(w, o)
-		logLikelihood += logScale + math.Log(sum)
+		logLikelihood += logScale
+		// Each sum is at least 1, so many can share one logarithm.
+		if product *= sum; product > 1e200 {
+			logLikelihood, product = logLikelihood+math.Log(product), 1
+		}
 		for t, last := o.topologies(); t <= last; t++ {
 			s := m.spans[t]
 			cost += mixsum.Tally(c.sums[sumRows*m.offsets[t]:], m.part(w.z, t), s.of(w.cost), s.of(w.slope), &w.coef[t], 1/sum)
 		}
 	}
-	c.logLikelihood, c.cost = logLikelihood, cost
+	c.logLikelihood, c.cost = logLikelihood+math.Log(product), cost
 }
 
 // evaluate returns lnL, or NaN, and sets the derivatives.
@@ -249,7 +255,7 @@ func (m *mixture) evaluate() float64 {
 		for j := range n {
 			i := s.lo + j
 			sisters, third, internal, exposure := sums[j], sums[n+j], sums[2*n+j], sums[3*n+j]
-			stretch := internal / (m.v[i] - m.u[i])
+			stretch := internal / m.internal(i)
 			m.du[i] += sisters/m.u[i] - stretch - exposure
 			m.dv[i] += third/m.v[i] + stretch - 2*exposure
 			expected += exposure * m.total[i]

@@ -80,7 +80,7 @@ type Options struct {
 	MaxFlow float64
 
 	MaxIter  int        // for each search; 0 means 1000
-	Tol      float64    // stop when the gradient of lnL by the scores is within Tol; 0 means 0.001
+	Tol      float64    // stop when the gradient of lnL by the scores is within Tol; 0 means 0.002
 	Threads  int        // 0 means all cores
 	Progress func(Step) // called after each iteration; nil is silent
 }
@@ -95,7 +95,7 @@ type Step struct {
 const maxTimes = 100
 
 func (o Options) withDefaults() (Options, error) {
-	o.MaxTime, o.MaxFlow, o.Tol = cmp.Or(o.MaxTime, 0.5), cmp.Or(o.MaxFlow, 0.666), cmp.Or(o.Tol, 1e-3)
+	o.MaxTime, o.MaxFlow, o.Tol = cmp.Or(o.MaxTime, 0.5), cmp.Or(o.MaxFlow, 0.666), cmp.Or(o.Tol, 2e-3)
 	if len(o.Times) == 0 {
 		o.Times = []float64{1, 0.5}
 	}

@@ -19,7 +19,7 @@ type inverseHessian interface {
 
 func newInverseHessian(n int, opt Options) (inverseHessian, error) {
 	guess := opt.InverseHessian
-	full := opt.Method == BFGS || opt.Method == Auto && n <= maxAutoDense
+	full := opt.fullMatrix(n)
 	if guess != nil && len(guess) != n && (!full || len(guess) != n*n) {
 		return nil, fmt.Errorf("optimize: InverseHessian has %d elements for %d scores", len(guess), n)
 	}

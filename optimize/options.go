@@ -116,6 +116,11 @@ func (o Options) withDefaults() (Options, error) {
 	return o, err
 }
 
+// fullMatrix reports whether a search over n scores is BFGS.
+func (o Options) fullMatrix(n int) bool {
+	return o.Method == BFGS || o.Method == Auto && n <= maxAutoDense
+}
+
 func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 // maxNorm returns the largest magnitude in v, or NaN if v holds one.
