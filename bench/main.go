@@ -34,6 +34,8 @@ type job struct {
 
 var jobs = []job{
 	{"tkf", "training TKF92, by kernel and threads", benchTKF},
+	{"geneflow", "both gene-flow models, beside their scalar twins", geneFlow},
+	{"manyloci", "both gene-flow models on 5,000 and 100,000 loci", geneFlowScaling},
 }
 
 func main() {

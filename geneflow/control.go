@@ -1,6 +1,7 @@
 package geneflow
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -171,9 +172,10 @@ func (c *controlFile) setter(name string) func(float64) error {
 		"max_alphai":      above(&c.Filters.MaxRate, 1),
 		"max_clock_ratio": above(&c.Filters.MaxClockRatio, 1),
 		"min_d": func(v float64) error {
-			if c.Filters.MinInternal = v; v == 0 {
-				c.Filters.MinInternal = -1
+			if v < 0 {
+				return fmt.Errorf("it must not be negative, but is %g", v)
 			}
+			c.Filters.MinInternal = cmp.Or(v, -1) // there, 0 means the default
 			return nil
 		},
 		"nb_gf_times":  above(&c.numTimes, 0),

@@ -104,9 +104,13 @@ func (f *fitter) loci() float64 { return float64(len(f.data.observations)) }
 // logLikelihood is the inverse of the scaling in objective.
 func (f *fitter) logLikelihood(objective float64) float64 { return -objective * f.loci() }
 
+// perLocus scales a tolerance on the gradient of lnL. Below the floor, a step
+// would gain less than the rounding error of the objective.
+func (f *fitter) perLocus(tol float64) float64 { return max(tol/f.loci(), 2e-7) }
+
 func (f *fitter) searchOptions(stage string, p problem) optimize.Options {
 	return optimize.Options{
-		Transform: p.transform, MaxIter: f.MaxIter, Tol: f.Tol / f.loci(),
+		Transform: p.transform, MaxIter: f.MaxIter, Tol: f.perLocus(f.Tol),
 		Threads: 1, // it is the loci that run in parallel
 		Progress: func(s optimize.Step) {
 			if f.res.Iterations++; f.Progress != nil {
@@ -134,7 +138,7 @@ func (f *fitter) profile(ctx context.Context, q Quantity, value optimize.Func, p
 		return optimize.Range{}, nil
 	}
 	opt := optimize.ProfileOptions{Options: f.searchOptions("interval of "+string(q), p), Rise: 1.92 / f.loci(), Starts: starts}
-	opt.Tol *= 10 // an end needs lnL to two decimals only
+	opt.Tol = f.perLocus(10 * f.Tol) // an end needs lnL to two decimals only
 	opt.Min, opt.Max = f.bounds(q)
 	r, err := optimize.Profile(ctx, f.objective(p), value, fit, opt)
 	if err != nil {

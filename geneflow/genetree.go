@@ -6,9 +6,9 @@ import (
 	"io"
 	"iter"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/ramus-phylo/ramus/internal/textio"
 	"github.com/ramus-phylo/ramus/tree"
@@ -79,16 +79,20 @@ func Scan(r io.Reader) iter.Seq2[GeneTree, error] {
 	}
 }
 
+// spacedThousands matches a number like 1 200, lest it be read as 1 and a name.
+var spacedThousands = regexp.MustCompile(`^\d{1,3} \d{3}( |$)`)
+
 func (g *GeneTree) parse(line string) error {
 	newick, rest, _ := strings.Cut(line, "\t")
 	if end := strings.Index(newick, "; "); end >= 0 && !strings.HasSuffix(unquote(newick), ";") {
 		newick, rest = line[:end], line[end+1:] // an editor has turned tabs into spaces
 	}
-	sites, name := strings.TrimSpace(rest), ""
-	if end := strings.IndexFunc(sites, unicode.IsSpace); end >= 0 {
-		name, _, _ = strings.Cut(strings.TrimSpace(sites[end:]), "\t")
-		sites = sites[:end]
+	rest = strings.TrimSpace(rest)
+	sites, name, tabbed := strings.Cut(rest, "\t")
+	if !tabbed && !spacedThousands.MatchString(rest) {
+		sites, name, _ = strings.Cut(rest, " ")
 	}
+	name, _, _ = strings.Cut(strings.TrimSpace(name), "\t")
 	g.Name = unquote(name)
 	const format = "a line is a Newick tree, the number of sites and a name, separated by tabs"
 	if newick = unquote(newick); !strings.Contains(newick, "(") {
@@ -110,7 +114,7 @@ func (g *GeneTree) parse(line string) error {
 	}
 	// R writes 100000 as 1e+05. But 1.000 may be a thousand.
 	n, err := strconv.ParseFloat(unquote(sites), 64)
-	if err != nil || n != math.Trunc(n) || n < 1 || n > MaxCount || strings.HasSuffix(sites, ".000") {
+	if err != nil || n != math.Trunc(n) || n < 1 || n > MaxCount || strings.HasSuffix(unquote(sites), ".000") {
 		return fmt.Errorf("the number of sites is %s, not a plain whole number from 1 to %d", textio.Quote(sites), MaxCount)
 	}
 	g.Sites = int(n)

@@ -80,7 +80,7 @@ type Options struct {
 	MaxFlow float64
 
 	MaxIter  int        // for each search; 0 means 1000
-	Tol      float64    // stop when the gradient of lnL by the scores is within Tol; 0 means 0.002
+	Tol      float64    // on the gradient of lnL by the scores; 0 means 0.002, and 2e-7 a locus is the least
 	Threads  int        // 0 means all cores
 	Progress func(Step) // called after each iteration; nil is silent
 }
