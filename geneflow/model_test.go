@@ -3,6 +3,7 @@ package geneflow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -338,21 +339,21 @@ func TestIntervalCoverage(t *testing.T) {
 }
 
 func BenchmarkLikelihood(b *testing.B) {
-	loci, _ := simulate(b, 1, allFlows, 5000, 1000)
-	x := []float64{0.004, 0.006, 0.003, 0.1, 0.1, 0.2, 0.7, 0, 0.5}
-	for _, c := range []struct {
-		name string
-		f    optimize.Func
-		x    []float64
-	}{
-		{"integrated", newIntegrated(newDataset(loci, true, 1), baseNodes, true).logLikelihood, point},
-		{"aphid", newAphid(newDataset(loci, false, 1), 2).logLikelihood, x},
-		{"aphid-plain", func(_, x []float64) float64 { return plainAphid(loci, x) }, x},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			for grad := make([]float64, len(c.x)); b.Loop(); {
-				c.f(grad, c.x)
-			}
-		})
+	all, _ := simulate(b, 1, allFlows, 100_000, 1000)
+	for _, loci := range [][]Locus{all[:5000], all} {
+		for _, c := range []struct {
+			model Model
+			f     optimize.Func
+			x     []float64
+		}{
+			{Integrated, newIntegrated(newDataset(loci, true, 1), baseNodes, true).logLikelihood, point},
+			{Aphid, newAphid(newDataset(loci, false, 1), 2).logLikelihood, aphidPoint},
+		} {
+			b.Run(fmt.Sprintf("%v/%d", c.model, len(loci)), func(b *testing.B) {
+				for grad := make([]float64, len(c.x)); b.Loop(); {
+					c.f(grad, c.x)
+				}
+			})
+		}
 	}
 }

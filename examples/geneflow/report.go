@@ -46,7 +46,7 @@ func summarize(r *cli.Run, kept *geneflow.Selection, res *geneflow.Result) {
 		"model": res.Model.String(), "trees": kept.Trees, "loci": len(kept.Loci), "dropped": dropped, "topologies": topologies,
 		"log_likelihood": res.LogLikelihood, "log_likelihood_by_start": res.Starts, "converged": res.Converged,
 		"intervals": intervals, "asymmetry_p": res.Test.AsymmetryP, "gene_flow": res.Test.Verdict(),
-		"warnings": append([]string{}, res.Warnings...),
+		"iterations": res.Iterations, "warnings": append([]string{}, res.Warnings...),
 	}
 	for q, e := range res.Estimates {
 		if summary[string(q)] = e.Value; e.HasInterval {
