@@ -1,10 +1,13 @@
 package ctmc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/seq"
 )
@@ -25,6 +28,10 @@ type Class struct {
 // classes of a profile mixture differ in their frequencies. It is immutable.
 type Mixture struct {
 	classes []Class
+
+	// What WithRates was given, if it made the mixture.
+	matrices *Mixture
+	rates    []rateJSON
 }
 
 // NewMixture returns the mixture of the classes, with the weights scaled to sum
@@ -69,17 +76,59 @@ func (m *Mixture) WithRates(rates, weights []float64) (*Mixture, error) {
 	if weights != nil && len(weights) != len(rates) {
 		return nil, fmt.Errorf("ctmc: %d weights for %d rates", len(weights), len(rates))
 	}
-	var classes []Class
-	for _, c := range m.classes {
-		for r, rate := range rates {
-			weight := c.Weight
-			if weights != nil {
-				weight *= weights[r]
-			}
-			classes = append(classes, Class{Model: c.Model, Rate: c.Rate * rate, Weight: weight})
+	if len(rates)*m.Len() > MaxClasses {
+		return nil, fmt.Errorf("ctmc: a mixture of %d classes; it can have 1 to %d", len(rates)*m.Len(), MaxClasses)
+	}
+	stored := make([]rateJSON, len(rates))
+	for r, rate := range rates {
+		if stored[r] = (rateJSON{Weight: 1 / float64(len(rates)), Rate: rate}); weights != nil {
+			stored[r].Weight = weights[r]
 		}
 	}
-	return NewMixture(classes...)
+	var classes []Class
+	for _, c := range m.classes {
+		for _, r := range stored {
+			classes = append(classes, Class{Model: c.Model, Rate: c.Rate * r.Rate, Weight: c.Weight * r.Weight})
+		}
+	}
+	split, err := NewMixture(classes...)
+	if err != nil {
+		return nil, err
+	}
+	split.matrices, split.rates = m, stored
+	return split, nil
+}
+
+// Matrices returns the mixture that [Mixture.WithRates] made m from, or m itself
+// if it was made in another way.
+func (m *Mixture) Matrices() *Mixture { return cmp.Or(m.matrices, m) }
+
+// Normalized returns the mixture with every matrix scaled by the one factor that
+// makes the mean rate 1. A mixture in which nothing can change is returned as
+// it is.
+func (m *Mixture) Normalized() *Mixture {
+	factor := 1 / m.MeanRate()
+	if !inRange(factor) || math.Abs(factor-1) < 1e-14 {
+		return m
+	}
+	scaled := map[*Model]*Model{}
+	var rescale func(m *Mixture) *Mixture
+	rescale = func(m *Mixture) *Mixture {
+		if m == nil {
+			return nil
+		}
+		classes := m.Classes()
+		for k, c := range classes {
+			if scaled[c.Model] == nil {
+				exchange := c.Model.Exchange()
+				floats.Scale(factor, exchange)
+				scaled[c.Model] = build(c.Model.name, c.Model.alphabet, exchange, c.Model.freqs)
+			}
+			classes[k].Model = scaled[c.Model]
+		}
+		return &Mixture{classes: classes, matrices: rescale(m.matrices), rates: m.rates}
+	}
+	return rescale(m)
 }
 
 // Len returns the number of classes.
