@@ -14,8 +14,7 @@ import (
 // data. Patterns is immutable.
 type Patterns struct {
 	alphabet *seq.Alphabet
-	names    []string
-	aliases [][]string // other names of the rows, for matching tips
+	headers  []seq.Sequence // without letters
 	rows     [][]seq.Symbol // by row, then pattern
 	counts   []float64      // by pattern
 	ofSite   []int          // the pattern of each site
@@ -36,9 +35,8 @@ func NewPatterns(a seq.Alignment, alphabet *seq.Alphabet) (*Patterns, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.aliases = [][]string{make([]string, len(rows))}
 	for r, row := range a.Rows {
-		p.aliases[0][r] = row.Header()
+		p.headers[r].Description = row.Description
 	}
 	return p, nil
 }
@@ -54,7 +52,7 @@ func PatternsOf(alphabet *seq.Alphabet, names []string, rows [][]seq.Symbol) (*P
 		}
 		return s
 	}
-	p := &Patterns{alphabet: alphabet, names: append([]string(nil), names...), ofSite: make([]int, len(rows[0]))}
+	p := &Patterns{alphabet: alphabet, ofSite: make([]int, len(rows[0]))}
 	var (
 		firstSites []int
 		seen       = map[string]int{}
@@ -74,7 +72,8 @@ func PatternsOf(alphabet *seq.Alphabet, names []string, rows [][]seq.Symbol) (*P
 		p.ofSite[site] = pattern
 		p.counts[pattern]++
 	}
-	for _, row := range rows {
+	for r, row := range rows {
+		p.headers = append(p.headers, seq.Sequence{Name: names[r]})
 		distinct := make([]seq.Symbol, len(firstSites))
 		for pattern, site := range firstSites {
 			distinct[pattern] = known(row[site])

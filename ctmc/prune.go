@@ -9,6 +9,7 @@ import (
 
 	"github.com/ramus-phylo/ramus/internal/parallel"
 	"github.com/ramus-phylo/ramus/internal/prune"
+	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tree"
 )
 
@@ -47,13 +48,13 @@ func NewPruner(data *Patterns, t *tree.Tree, threads int) (*Pruner, error) {
 	if err := t.Validate(); err != nil {
 		return nil, err
 	}
-	tips, err := t.MatchTips(data.names, data.aliases...)
+	rows, err := seq.MatchNames(t.TipNames(), data.headers)
 	if err != nil {
 		return nil, err
 	}
 	p := &Pruner{data: data, tree: t.Clone(), rowOf: make([]int, len(t.Nodes)), shared: data.sharedStates(), threads: threads}
-	for row, v := range tips {
-		p.rowOf[v] = row
+	for i, v := range t.Tips() {
+		p.rowOf[v] = rows[i]
 	}
 	p.workers = make([]worker, parallel.Workers(threads, data.Len()))
 	return p, nil
@@ -245,7 +246,7 @@ func (e *evaluation) impossible(pattern int) error {
 	for r, row := range e.data.rows {
 		if a.States(row[pattern])&support == 0 {
 			return fmt.Errorf("ctmc: site %d is %w: row %q has %s, whose frequency is 0",
-				site, ErrImpossible, e.data.names[r], a.Decode(row[pattern:pattern+1]))
+				site, ErrImpossible, e.data.headers[r].Name, a.Decode(row[pattern:pattern+1]))
 		}
 	}
 	return fmt.Errorf("ctmc: site %d is %w: it needs a change where branch lengths or rates are 0", site, ErrImpossible)

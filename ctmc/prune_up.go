@@ -38,8 +38,8 @@ type worker struct {
 	sums     blockSums
 
 	// For work on one branch.
-	square []float64
-	bridge *Bridge
+	square      []float64
+	bridge      *Bridge
 	branchStats Stats
 }
 
