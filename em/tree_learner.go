@@ -71,6 +71,8 @@ func (f *family) constraint() Constraint {
 	c := Constraint{Exchange: f.spec.exchange, Freqs: FixedFreqs}
 	if c.Exchange == FixedExchange {
 		c.Exchange = ScaledExchange
+	} else if f.spec.ties != nil {
+		c.Exchange, c.Groups = GroupedExchange, f.spec.ties
 	}
 	switch f.spec.freqs {
 	case fittedFreqs:
