@@ -84,7 +84,6 @@ type Bound struct {
 	Parameter string  `json:"parameter"`
 	Value     float64 `json:"value"`
 	Upper     bool    `json:"upper"`
-	Branch    bool    `json:"branch"` // whether it is a branch length
 }
 
 // AIC returns Akaike's information criterion. Among models of the same data,
@@ -271,7 +270,7 @@ func (f *family) bounds(x []float64) []Bound {
 		if !f.free(i) || f.lower[i] < v && v < f.upper[i] {
 			continue
 		}
-		b := Bound{Parameter: f.name(i), Value: v, Upper: v == f.upper[i], Branch: f.lengths.has(i)}
+		b := Bound{Parameter: f.name(i), Value: v, Upper: v == f.upper[i]}
 		if f.variance.has(i) {
 			b.Value, b.Upper = 1/v, !b.Upper
 		}
