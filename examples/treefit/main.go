@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"embed"
+	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -99,8 +101,10 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 			}
 		}
 	}
-	if cli.Failed(err) || len(fits) == 0 {
-		return err
+	if cli.Failed(err) && s.tree != "" {
+		return fmt.Errorf("%s on %s: %w", cli.InputName(r.Args[0]), cli.InputName(s.tree), err)
+	} else if cli.Failed(err) || len(fits) == 0 {
+		return fmt.Errorf("%s: %w", cli.InputName(r.Args[0]), err)
 	}
 	slices.SortStableFunc(fits, func(a, b em.TreeResult) int { return cmp.Compare(a.BIC(), b.BIC()) })
 	r.Summary(cli.Results{"neighbor_joining": s.tree == ""})
@@ -127,7 +131,9 @@ func (s *settings) parseModels(r *cli.Run, a seq.Alignment) (specs []em.ModelSpe
 	}
 	for _, text := range models {
 		spec, err := em.ParseModel(text, opt)
-		if err != nil {
+		if errors.Is(err, ctmc.ErrUnknownModel) {
+			return nil, cli.Usagef("%v", err)
+		} else if err != nil {
 			return nil, err
 		}
 		if specs = append(specs, spec); !spec.Alphabet().Equal(specs[0].Alphabet()) {
