@@ -40,6 +40,8 @@ func ExamplePruner() {
 	fmt.Printf("log-likelihood %.3f\n", logLikelihood)
 	fmt.Printf("P(R at the root's second site) = %.2f\n", ancestors.At(t.Root, 1)[arginine])
 	// Output:
+	// log-likelihood -14.142
+	// P(R at the root's second site) = 0.83
 }
 
 func ExampleGammaRates() {

@@ -164,7 +164,7 @@ func checkAgainstSlow(t rapid.TB, h history, node, site int) {
 		want, rate := floats.LogSumExp(joint), 0.0
 		for k, c := range h.mixture.Classes() {
 			share := math.Exp(joint[k] - want)
-			if rate += share * c.Rate; !near(sites.Posteriors[site][k], share, 1e-8) {
+			if rate += share * c.Rate * c.Model.MeanRate(); !near(sites.Posteriors[site][k], share, 1e-8) {
 				t.Fatalf("site %d, class %d: posterior %g, want %g", site, k, sites.Posteriors[site][k], share)
 			}
 		}

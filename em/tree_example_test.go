@@ -34,4 +34,6 @@ func ExampleFitTree() {
 		fmt.Println("on a bound:", b.Parameter)
 	}
 	// Output:
+	// log-likelihood -64.91, kappa 11
+	// on a bound: length of the branch above "oak"
 }

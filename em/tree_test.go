@@ -154,7 +154,7 @@ func TestFitTreeOnDegenerateData(t *testing.T) {
 		{"only gaps", "HKY+FO+I", typedData("(a,b,c);", "--", "NN", "-?"), 0, ""},
 		{"absent states", "F81+FO", typedData("(a,b);", "AC", "AC"), 2 * math.Log(0.5), "frequency of G"},
 		{"a gap row and column", "JC", typedData("", "AAAC-", "AAAA-", "-----"), 4*quarter + 3*math.Log(0.75) + math.Log(0.25/3), ""},
-		{"saturation", "JC", typedData("(a,b,c);", "ACGT", "ACGT", "CATG"), 8 * quarter, `above tip "c" 100`},
+		{"saturation", "JC", typedData("(a,b,c);", "ACGT", "ACGT", "CATG"), 8 * quarter, `above "c" 100`},
 		{"no transversion", "K80", typedData("(a,b);", "AAAC", "AAAT"), 4*quarter + 3*math.Log(0.75) + quarter, "exchangeability A-C"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
