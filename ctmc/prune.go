@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/ramus-phylo/ramus/internal/parallel"
@@ -248,6 +249,9 @@ func (e *evaluation) impossible(pattern int) error {
 			return fmt.Errorf("ctmc: site %d is %w: row %q has %s, whose frequency is 0",
 				site, ErrImpossible, e.data.headers[r].Name, a.Decode(row[pattern:pattern+1]))
 		}
+	}
+	if connected, _ := e.classes[0].Model.reachable(bits.TrailingZeros64(e.classes[0].support)); len(connected) < bits.OnesCount64(e.classes[0].support) {
+		return fmt.Errorf("ctmc: site %d is %w: rates or frequencies of 0 cut some states off from others, as counted codon frequencies can in a short alignment", site, ErrImpossible)
 	}
 	return fmt.Errorf("ctmc: site %d is %w: it needs a change where branch lengths or rates are 0", site, ErrImpossible)
 }

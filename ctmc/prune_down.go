@@ -26,7 +26,7 @@ type blockSums struct {
 // divided by π. For a reversible model that quotient travels down a branch by
 // the same matrix that carries messages up it.
 func (w *worker) down(marginals [][]float64) {
-	w.adjoints = resize(w.adjoints, w.plan.maxRows*w.stride)
+	w.adjoints = resize(w.adjoints, w.plan.slots*len(w.product))
 	w.sums.starts = resize(w.sums.starts, len(w.classes)*w.size)
 	clear(w.sums.starts)
 	if marginals == nil {
@@ -38,7 +38,6 @@ func (w *worker) down(marginals [][]float64) {
 			w.downInvariant(k, marginals)
 			continue
 		}
-		clear(w.adjoints)
 		w.seedRoot(k, marginals == nil)
 		for s := len(w.plan.steps) - 1; s >= 0; s-- {
 			if st := &w.plan.steps[s]; len(st.kids) > 0 {
@@ -50,10 +49,15 @@ func (w *worker) down(marginals [][]float64) {
 	}
 }
 
+func (w *worker) adjoint(step int) []float64 {
+	return w.adjoints[w.plan.steps[step].slot*len(w.product):][:w.block.tables[step].rows*w.stride]
+}
+
 func (w *worker) seedRoot(class int, counted bool) {
 	b, root := w.block, len(w.plan.steps)-1
-	adjoint, top := w.rowsIn(w.adjoints, root), w.rowsIn(w.messagesOf(class), root)
+	adjoint, top := w.adjoint(root), w.rowsIn(w.messagesOf(class), root)
 	starts := w.sums.starts[class*w.size:][:w.size]
+	clear(adjoint)
 	for i, r := range b.rootRows {
 		share := w.posteriors[class*b.size+i]
 		if share < negligibleShare {
@@ -73,17 +77,17 @@ func (w *worker) seedRoot(class int, counted bool) {
 }
 
 func (w *worker) downTip(class, step int) {
-	adjoint, ends := w.rowsIn(w.adjoints, step), w.matrix(w.sums.ends, class, w.plan.steps[step].branch)
+	adjoint, ends := w.adjoint(step), w.matrix(w.sums.ends, class, w.plan.steps[step].branch)
 	for r, set := range w.block.tables[step].sets {
 		for set &= w.classes[class].support; set != 0; set &= set - 1 {
-			floats.Add(ends[bits.TrailingZeros64(set)*w.stride:][:w.stride], adjoint[r*w.stride:][:w.stride])
+			addRow(ends[bits.TrailingZeros64(set)*w.stride:], adjoint[r*w.stride:][:w.stride])
 		}
 	}
 }
 
 func (w *worker) downInner(class, step int, marginals [][]float64) {
 	st, picks := &w.plan.steps[step], w.block.tables[step].picks
-	messages, above := w.messagesOf(class), w.rowsIn(w.adjoints, step)
+	messages, above := w.messagesOf(class), w.adjoint(step)
 	u := w.product[:len(above)] // cheaper to redo than to fetch from memory
 	shifted := w.multiplyKids(u, messages, step)
 	if st.branch >= 0 {
@@ -101,6 +105,9 @@ func (w *worker) downInner(class, step int, marginals [][]float64) {
 			}
 		}
 	}
+	for _, kid := range st.kids {
+		clear(w.adjoint(kid))
+	}
 	if len(st.kids) != 2 {
 		floats.Mul(u, above)
 		w.splitMany(u, messages, st.kids, picks)
@@ -114,7 +121,7 @@ func (w *worker) downInner(class, step int, marginals [][]float64) {
 		}
 	}
 	left, right := st.kids[0], st.kids[1]
-	prune.Split(w.rowsIn(w.adjoints, left), w.rowsIn(w.adjoints, right), above,
+	prune.Split(w.adjoint(left), w.adjoint(right), above,
 		w.rowsIn(messages, left), w.rowsIn(messages, right), picks[0], picks[1], w.stride)
 }
 
@@ -122,9 +129,9 @@ func (w *worker) downInner(class, step int, marginals [][]float64) {
 // message is 0 the state is impossible, and its adjoint adds to no expectation.
 func (w *worker) splitMany(whole, messages []float64, kids []int, picks [][]uint16) {
 	for c, kid := range kids {
-		adjoint, message := w.rowsIn(w.adjoints, kid), w.rowsIn(messages, kid)
+		adjoint, message := w.adjoint(kid), w.rowsIn(messages, kid)
 		for r, pick := range picks[c] {
-			floats.Add(adjoint[int(pick)*w.stride:][:w.stride], whole[r*w.stride:][:w.stride])
+			addRow(adjoint[int(pick)*w.stride:], whole[r*w.stride:][:w.stride])
 		}
 		for i, x := range message {
 			if x > 0 {

@@ -33,6 +33,7 @@ type plan struct {
 	stepOf   []int  // the step that holds each node's state
 	blocks   []block
 	maxRows  int // of all the tables of a block
+	slots    int
 }
 
 // planKey is what a plan depends on besides the data and the topology.
@@ -51,6 +52,7 @@ type step struct {
 	node   int   // -1 for a link
 	branch int   // -1 for a link and for the root
 	kids   []int // steps; none for a tip
+	slot   int   // where its adjoint waits on the way down
 }
 
 // A block is a run of patterns with a table for each step.
@@ -81,6 +83,7 @@ func blockSize(n, tips, classes, stride int) int {
 func newPlan(key planKey, t *tree.Tree, data *Patterns, rowOf []int) *plan {
 	p := &plan{planKey: key, stepOf: make([]int, len(t.Nodes))}
 	p.addSteps(t)
+	p.assignSlots()
 	m := newMerger(len(p.steps), key.blockSize, data.alphabet)
 	for first := 0; first < data.Len(); first += key.blockSize {
 		b := block{first: first, size: min(key.blockSize, data.Len()-first), tables: make([]table, len(p.steps))}
@@ -127,6 +130,24 @@ func (p *plan) addSteps(t *tree.Tree) {
 	}
 	for v := range p.stepOf {
 		p.stepOf[v] = p.stepOf[host[v]]
+	}
+}
+
+// assignSlots reuses the place of each adjoint once it is spent, so that the few
+// in use stay in the cache.
+func (p *plan) assignSlots() {
+	var spent []int
+	p.slots = 1
+	for _, st := range slices.Backward(p.steps) {
+		for _, kid := range st.kids {
+			if n := len(spent) - 1; n >= 0 {
+				p.steps[kid].slot, spent = spent[n], spent[:n]
+			} else {
+				p.steps[kid].slot = p.slots
+				p.slots++
+			}
+		}
+		spent = append(spent, st.slot)
 	}
 }
 

@@ -336,6 +336,7 @@ func TestPruningErrors(t *testing.T) {
 		{"(a,b,c);", jc, slices.Repeat([]float64{math.NaN()}, 4), "has length NaN"},
 		{"(a:0,b:0,c:1);", jc, nil, "site 2 is impossible"},
 		{"(a:1,b:1,c:1);", sure(F81(seq.DNA, []float64{0.5, 0.5, 0, 0})), nil, `row "a" has T, whose frequency is 0`},
+		{"(a:1,b:1,c:1);", sure(GTR(seq.DNA, []float64{0, 1, 0, 0, 1, 0}, nil)), nil, "cut some states off"},
 		{"(a:1,b:1,c:1);", LG(), nil, "the model is for protein"},
 	} {
 		p, err := NewPruner(data, sure(tree.Parse(c.newick)), 1)

@@ -34,7 +34,7 @@ type worker struct {
 	posteriors       []float64
 	logLikelihoods   []float64 // by pattern
 
-	adjoints []float64 // by table row
+	adjoints []float64 // one table for each slot
 	sums     blockSums
 
 	// For work on one branch.
@@ -136,19 +136,33 @@ func (w *worker) pruneClass(class int) {
 
 // tipMessage sums the columns of P over the states that each row allows.
 func (w *worker) tipMessage(message []float64, sets []uint64, class, branch int) {
+	var columns []float64 // nil if the tip is the whole tree
+	if branch >= 0 {
+		columns = w.matrix(w.transitions, class, branch)
+	}
 	clear(message)
 	for r, set := range sets {
 		row := message[r*w.stride:][:w.stride]
-		// A gap gives exactly 1, and a tip that is the whole tree has no P.
-		direct := branch < 0 || bits.OnesCount64(set) == w.size
+		direct := columns == nil || bits.OnesCount64(set) == w.size // a gap gives exactly 1
 		for set &= w.classes[class].support; set != 0; set &= set - 1 {
 			if state := bits.TrailingZeros64(set); direct {
 				row[state] = 1
 			} else {
-				floats.Add(row, w.matrix(w.transitions, class, branch)[state*w.stride:][:w.stride])
+				addRow(row, columns[state*w.stride:][:w.stride])
 			}
 		}
 	}
+}
+
+// addRow adds row to the start of dst. For DNA a call into vector code would
+// cost more than the sums.
+func addRow(dst, row []float64) {
+	if len(row) != 4 {
+		floats.Add(dst[:len(row)], row)
+		return
+	}
+	d := (*[4]float64)(dst)
+	d[0], d[1], d[2], d[3] = d[0]+row[0], d[1]+row[1], d[2]+row[2], d[3]+row[3]
 }
 
 // multiplyKids sets u to the product of the messages of a step's kids. It

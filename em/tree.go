@@ -122,7 +122,9 @@ func FitTree(ctx context.Context, data TreeData, opt TreeOptions) (TreeResult, e
 	if s.family, err = newFamily(opt.Model, patterns, t, opt.FixLengths); err != nil {
 		return TreeResult{}, err
 	}
-	converged, err := s.run(ctx, float64(patterns.ConstantSites())/float64(patterns.Sites()))
+	if err = s.run(ctx); err != nil {
+		s.converged = false
+	}
 	if errors.Is(err, errOutOfSteps) {
 		err = nil
 	}
@@ -137,7 +139,7 @@ func FitTree(ctx context.Context, data TreeData, opt TreeOptions) (TreeResult, e
 	result := TreeResult{
 		Name: opt.Model.text, Tree: t, Patterns: patterns, Parameters: s.parameters,
 		Substitutions: s.best.stats.Substitutions, LogLikelihood: s.best.stats.LogLikelihood,
-		Iterations: s.steps, Converged: converged && err == nil,
+		Iterations: s.steps, Converged: s.converged,
 	}
 	p, sortErr := s.point(s.sortRates(s.best.x))
 	if sortErr != nil {

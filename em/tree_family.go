@@ -40,6 +40,7 @@ func (s span) has(i int) bool           { return s.from <= i && i < s.to }
 // lengths included, as one vector of positive numbers between bounds.
 type family struct {
 	spec ModelSpec
+	data *ctmc.Patterns
 	tree *tree.Tree
 	// base holds what is fixed of the matrix. An exchangeability or a frequency
 	// that is fitted is the product of the factors that list it.
@@ -59,7 +60,7 @@ type family struct {
 }
 
 func newFamily(spec ModelSpec, data *ctmc.Patterns, t *tree.Tree, fixLengths bool) (*family, error) {
-	f := &family{spec: spec, tree: t, counted: data.Freqs()}
+	f := &family{spec: spec, tree: t, data: data, counted: data.Freqs()}
 	if err := f.addFreqs(); err != nil {
 		return nil, err
 	}
@@ -262,7 +263,7 @@ func (f *family) matricesOf(m *ctmc.Model) (*ctmc.Mixture, error) {
 	return ctmc.NewMixture(append([]ctmc.Class{own}, profiles.Classes()...)...)
 }
 
-// addRates leaves the starting values of free parameters to [family.starts].
+// addRates leaves the starting values of free parameters to [family.withRates].
 func (f *family) addRates() {
 	s := f.spec
 	add := func(given []float64, n int, lower, upper float64, name func(int) string) span {
@@ -300,6 +301,7 @@ func (f *family) addLengths(fixed bool) {
 		for v, n := range f.tree.Nodes {
 			lengths[v] = n.Length
 		}
+		lengths[f.tree.Root] = 0
 		f.lengths = f.add(lengths, 0, 0, nil)
 		return
 	}
@@ -317,35 +319,6 @@ func (f *family) addLengths(fixed bool) {
 			f.parameters--
 		}
 	}
-}
-
-// A rateStart is a guess at the rate classes: a gamma shape, and the part of the
-// constant sites that is invariant.
-type rateStart struct{ alpha, invariant float64 }
-
-// starts returns several guesses if the rates can have several maxima.
-func (f *family) starts() []rateStart {
-	fitted := func(s span) bool { return s.len() > 0 && f.free(s.from) }
-	if fitted(f.rates) || fitted(f.variance) && fitted(f.invariant) {
-		return []rateStart{{1, 0.5}, {0.3, 0.1}, {3, 0.9}}
-	}
-	return []rateStart{{1, 0.5}}
-}
-
-// withStart returns x with its rate classes replaced by a guess.
-func (f *family) withStart(x []float64, s rateStart, constant float64) ([]float64, error) {
-	x = slices.Clone(x)
-	copy(f.variance.of(x), []float64{1 / s.alpha})
-	copy(f.invariant.of(x), []float64{s.invariant * constant})
-	if n := f.rates.len(); n > 0 {
-		rates, err := ctmc.GammaRates(s.alpha, n)
-		if err != nil {
-			return nil, err
-		}
-		copy(f.rates.of(x), rates)
-		copy(f.rateWeights.of(x), equalShares(n))
-	}
-	return f.tidy(x), nil
 }
 
 // tidy rescales the parameters whose scale means nothing, and clips to bounds.

@@ -20,7 +20,7 @@ const (
 	// A pull on a parameter, per expected event, that is not just rounding.
 	clearPull = 0.01
 
-	maxRounds, roundSteps = 50, 200
+	maxRounds, roundSteps, maxShifts = 50, 200, 5
 )
 
 var errOutOfSteps = errors.New("em: out of steps")
@@ -38,8 +38,9 @@ type treeSearch struct {
 	opt    TreeOptions
 	steps  int
 
-	best  scored // of all starts
-	local scored // of this start
+	best      scored // of all starts
+	local     scored // of this start
+	converged bool   // the search that found best
 }
 
 // expect is the one way to an E-step: it counts them and remembers the best.
@@ -72,30 +73,51 @@ func (s *treeSearch) score(ctx context.Context, x []float64) (scored, error) {
 	return scored{p, stats}, err
 }
 
-// run searches from each start, and reports whether the best search converged.
-func (s *treeSearch) run(ctx context.Context, constant float64) (converged bool, err error) {
-	x := s.start
-	for _, start := range s.starts() {
-		if x, err = s.withStart(x, start, constant); err != nil {
-			return false, err
+// run searches from each start.
+func (s *treeSearch) run(ctx context.Context) error {
+	x, err := s.startWithoutRates(ctx)
+	if err != nil {
+		return err
+	}
+	guesses, err := s.guessRates(ctx, x)
+	if err != nil {
+		return err
+	}
+	for _, guess := range guesses {
+		if x, err = s.withRates(x, guess); err == nil {
+			err = s.searchFrom(ctx, x)
 		}
-		before := math.Inf(-1)
-		if s.local = (scored{}); s.best.stats != nil {
-			before = s.best.stats.LogLikelihood
-		}
-		if err := s.runEM(ctx, x); err != nil {
-			return false, err
-		}
-		done, err := s.polish(ctx)
 		if err != nil {
-			return false, err
-		}
-		if s.best.stats.LogLikelihood > before+s.opt.Tol {
-			converged = done
+			return err
 		}
 		x = s.best.x
 	}
-	return converged, s.settle(ctx)
+	for range maxShifts {
+		if x, err = s.shiftClasses(ctx); err == nil && x != nil {
+			err = s.searchFrom(ctx, x)
+		}
+		if err != nil {
+			return err
+		} else if x == nil {
+			break
+		}
+	}
+	return s.settle(ctx)
+}
+
+func (s *treeSearch) searchFrom(ctx context.Context, x []float64) error {
+	before := math.Inf(-1)
+	if s.local = (scored{}); s.best.stats != nil {
+		before = s.best.stats.LogLikelihood
+	}
+	if err := s.runEM(ctx, x); err != nil {
+		return err
+	}
+	converged, err := s.polish(ctx)
+	if s.best.stats.LogLikelihood > before+s.opt.Tol {
+		s.converged = converged
+	}
+	return err
 }
 
 func (s *treeSearch) runEM(ctx context.Context, x []float64) error {
@@ -226,10 +248,12 @@ func (s *treeSearch) quasiNewton(ctx context.Context, coordinates []coordinate, 
 		}
 		return -at.stats.LogLikelihood
 	}
-	// What is left to gain is about g²/2 over the share of the information that
-	// the data really hold, which can be a hundredth.
+	// What is left to gain is about g²/2 over the share of the histories'
+	// information that the tips hold. That can be a hundredth, and it decays
+	// along long branches.
+	tolerance := math.Sqrt(s.opt.Tol) / 10 * max(math.Exp(-slices.Max(s.lengths.of(fixed))), 0.01)
 	result, err := optimize.Minimize(ctx, loss, scores, optimize.Options{
-		Method: optimize.LBFGS, Memory: 50, MaxIter: roundSteps, Tol: math.Sqrt(s.opt.Tol) / 10,
+		Method: optimize.LBFGS, Memory: 50, MaxIter: roundSteps, Tol: tolerance,
 		InverseHessian: slices.Repeat([]float64{1}, len(scores)),
 	})
 	if ctx.Err() != nil {

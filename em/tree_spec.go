@@ -81,9 +81,10 @@ type ModelOptions struct {
 //
 // Frequencies are counted unless the matrix has its own or equal ones. Values in
 // braces are fixed: HKY{κ}, GY{ω,κ}, GTR{AC,AG,AT,CG,CT}, +F{A,C,G,T}, +I{p},
-// +G4{α}, +R2{weight,rate,weight,rate}. The weights of a profile mixture are
-// fitted, as under IQ-TREE's -mwopt. A model from a file is scaled to a mean
-// rate of 1 and otherwise kept, with any classes and rates that it has.
+// +G4{α}, +R2{weight,rate,weight,rate}. A profile mixture includes +G4 unless
+// the string has another +G or +R (+G1 for none), and its weights are fitted, as
+// under IQ-TREE's -mwopt. A model from a file is scaled to a mean rate of 1 and
+// otherwise kept, with any classes and rates that it has.
 //
 // The error for a name that is neither a matrix nor a file wraps
 // [ctmc.ErrUnknownModel].
@@ -133,8 +134,6 @@ func (s *ModelSpec) parse(opt ModelOptions) error {
 	if opt.Alphabet != nil && !opt.Alphabet.Equal(s.Alphabet()) {
 		return fmt.Errorf("it is for the %s alphabet, not for %s", s.Alphabet(), opt.Alphabet)
 	}
-	// A bare C10 includes +G4 unless the string has rates of its own.
-	impliedGamma := s.profiles > 0
 	var freqTerm *term
 	for rest != "" {
 		text := termPattern.FindString(rest[1:])
@@ -153,11 +152,13 @@ func (s *ModelSpec) parse(opt ModelOptions) error {
 			return err
 		}
 	}
-	if impliedGamma && s.gamma+s.freeRates == 0 {
-		s.gamma = defaultRateClasses
-	}
 	if s.profiles > 0 {
-		s.freqs = givenFreqs
+		if s.freqs = givenFreqs; s.gamma+s.freeRates == 0 {
+			s.gamma = defaultRateClasses
+		}
+	}
+	if s.gamma == 1 {
+		s.gamma, s.givenAlpha = 0, nil
 	}
 	if freqTerm != nil {
 		return s.setFreqs(*freqTerm)
@@ -220,7 +221,7 @@ func (s *ModelSpec) addClasses(t term) error {
 		return errors.Join(t.expect(0), s.setProfiles(n))
 	case s.gamma+s.freeRates > 0:
 		return errors.New("only one of +G and +R can be given, once")
-	case n < 2 || n > ctmc.MaxRateClasses:
+	case n < 2 && t.name != "G1" || n > ctmc.MaxRateClasses:
 		return fmt.Errorf("+%s: there can be 2 to %d rate classes", t.name, ctmc.MaxRateClasses)
 	case match[1] == "R":
 		s.freeRates, s.givenRates = n, t.values

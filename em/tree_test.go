@@ -54,7 +54,7 @@ func specOf(model string) ModelSpec { return substMust(ParseModel(model, ModelOp
 func eachFamily(t *testing.T, check func(t *testing.T, s *treeSearch, x []float64)) {
 	for _, model := range []string{
 		"JC", "HKY+FO+I", "TIM2+G4", "GTR+FO+I+G4", "SYM+I+R3", "HKY{3}+I+G4{0.7}", "F81+FO+I+R2{0.3,0.2,0.7,2}",
-		"LG+FO+R2", "GTR20+FO", "GTR20+C10+F+I", "GY+F3X4ML", "GY+F1X4ML+G2", "GY{0.3,2}+FO",
+		"LG+FO+R2", "GTR20+FO", "GTR20+C10+F+I+G1", "GY+F3X4ML", "GY+F1X4ML+G2", "GY{0.3,2}+FO",
 	} {
 		t.Run(model, func(t *testing.T) {
 			spec := specOf(model)
@@ -64,7 +64,7 @@ func eachFamily(t *testing.T, check func(t *testing.T, s *treeSearch, x []float6
 				family: substMust(newFamily(spec, patterns, data.Tree, false)),
 				pruner: substMust(ctmc.NewPruner(patterns, data.Tree, 1)), opt: TreeOptions{MaxIter: 100},
 			}
-			check(t, s, substMust(s.withStart(s.start, s.starts()[0], 0.3)))
+			check(t, s, substMust(s.withRates(s.start, rateGuess{1, 0.1})))
 		})
 	}
 }
@@ -127,6 +127,22 @@ func TestFitTreeRecoversTheTruth(t *testing.T) {
 			t.Errorf("the result scores %v, but reports %v", got, fit.LogLikelihood)
 		}
 		data.Tree = nil // neighbor joining must find it
+	}
+}
+
+// With many tips a site's class is certain, and a poor start locks in the wrong one.
+func TestFitTreeFindsTheClassesOnALargeTree(t *testing.T) {
+	clades := make([]string, 512)
+	for i := range clades {
+		clades[i] = fmt.Sprint("t", i)
+	}
+	for len(clades) > 1 {
+		clades = append(clades[2:], fmt.Sprintf("(%s:0.03,%s:0.03)", clades[0], clades[1]))
+	}
+	data := evolveAlignment(withGamma(ctmc.JC69(seq.DNA), 0.5), clades[0]+";", 120)
+	fit := substMust(FitTree(t.Context(), data, TreeOptions{Model: specOf("JC+G4"), Threads: 1}))
+	if alpha, ratio := *fit.Estimates.Alpha, fit.Tree.Length()/data.Tree.Length(); math.Abs(alpha-0.5) > 0.05 || math.Abs(ratio-1) > 0.1 {
+		t.Errorf("alpha is %g and the tree %g times its true length", alpha, ratio)
 	}
 }
 
