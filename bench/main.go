@@ -34,6 +34,9 @@ type job struct {
 
 var jobs = []job{
 	{"tkf", "training TKF92, by kernel and threads", benchTKF},
+	{"iqtree", "fitting substitution models on a tree, beside IQ-TREE", benchIQTREE},
+	{"paml", "the same beside PAML", benchPAML},
+	{"treesize", "the same as tips and sites grow", benchTreeSize},
 }
 
 func main() {

@@ -18,6 +18,12 @@
 //     package em turns them into a better model.
 //   - What might happen? [Model.Draw], [Model.Evolve] and [Model.Simulate].
 //
+// A [Mixture] lets sites differ, in rate ([GammaRates], [Mixture.WithRates]) or in
+// the states they favor ([Profiles]). To score an alignment on a tree, reduce it
+// to its [Patterns] and give them to a [Pruner]. That also yields the rate of each
+// site, ancestral states, and the statistics and gradients from which em.FitTree
+// estimates a model and branch lengths.
+//
 // Matrices are row-major slices, with states in the order of the alphabet:
 // ACGT, ARNDCQEGHILKMFPSTWYV, or the sense codons from AAA to TTT.
 // Exchangeabilities are the upper triangle of S, by rows.

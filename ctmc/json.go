@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/ramus-phylo/ramus/internal/store"
@@ -39,6 +40,18 @@ type classJSON struct {
 type rateJSON struct {
 	Weight float64 `json:"weight"`
 	Rate   float64 `json:"rate"`
+}
+
+func (r *rateJSON) UnmarshalJSON(text []byte) error {
+	var given struct{ Weight, Rate *float64 }
+	if err := json.Unmarshal(text, &given); err != nil {
+		return err
+	}
+	if given.Weight == nil || given.Rate == nil {
+		return errors.New(`ctmc: a rate class needs numbers for "weight" and "rate"`)
+	}
+	*r = rateJSON{Weight: *given.Weight, Rate: *given.Rate}
+	return nil
 }
 
 // numbers refuses null, which other programs write for NaN and package json
@@ -86,6 +99,9 @@ func (m *Model) UnmarshalJSON(text []byte) error {
 	if len(stored.Classes) != 1 {
 		return fmt.Errorf("ctmc: the substitution model has %d classes, where a single rate matrix is needed", len(stored.Classes))
 	}
+	if slices.ContainsFunc(stored.Rates, func(r rateJSON) bool { return r.Rate != 1 }) {
+		return errors.New(`ctmc: the substitution model has rate variation among sites, where a single rate is needed; to use its matrix alone, remove "rates" from the file`)
+	}
 	a, err := seq.ParseAlphabet(stored.Alphabet)
 	if err != nil {
 		return err
@@ -103,8 +119,8 @@ type modelFile struct {
 }
 
 // ReadModel reads the rate matrix of a model file, whichever program wrote it.
-// It leaves aside the file's indel model and its rate variation among sites, and
-// refuses a mixture of several matrices.
+// It leaves aside the file's indel model. It refuses several matrices or rates,
+// which [ReadMixture] reads.
 func ReadModel(r io.Reader) (*Model, error) { return readModel(r, "") }
 
 func readModel(r io.Reader, name string) (*Model, error) {

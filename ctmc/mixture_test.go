@@ -3,6 +3,7 @@ package ctmc
 import (
 	"bytes"
 	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/ramus-phylo/ramus/internal/testenv"
 	"github.com/ramus-phylo/ramus/seq"
+	"github.com/ramus-phylo/ramus/tree"
 )
 
 func TestGammaRates(t *testing.T) {
@@ -67,10 +69,36 @@ func TestMixtureFile(t *testing.T) {
 	if err := WriteMixture(&second, again); err != nil || first.String() != second.String() || !near(again.MeanRate(), 1, 1e-14) {
 		t.Errorf("%v: wrote\n%s\nand then\n%s", err, &first, &second)
 	}
-	for _, edit := range [][2]string{{`"rate": 2`, `"rate": -2`}, {"0.4", "0.9"}, {`"classes"`, `"other"`}, {`"dna"`, `"protein"`}} {
+	for _, edit := range [][2]string{{`"rate": 2`, `"rate": -2`}, {`"rate": 2`, `"rate": null`}, {"0.4", "0.9"}, {`"classes"`, `"other"`}, {`"dna"`, `"protein"`}} {
 		if _, err := ReadMixture(strings.NewReader(strings.Replace(string(sample), edit[0], edit[1], 1))); err == nil {
 			t.Errorf("%s was accepted", edit[1])
 		}
+	}
+}
+
+func TestReadModelRefusesRates(t *testing.T) {
+	var file bytes.Buffer
+	if err := WriteMixture(&file, sure(LG().Mixture().WithRates([]float64{0.5, 1.5}, nil))); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadModel(&file); err == nil || !strings.Contains(err.Error(), "rate variation") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Each pattern of two tips must be as frequent as pruning says.
+func TestMixtureSimulate(t *testing.T) {
+	const sites = 20000
+	m := sure(ReadMixture(bytes.NewReader(sure(os.ReadFile("testdata/mixture-v1.json")))))
+	pair := sure(tree.Parse("(a:0.4,b:0.3);"))
+	p := history{pair, m, sure(m.Simulate(rand.New(rand.NewPCG(1, 2)), pair, sites))}.pruner(1)
+	logLikelihoods, chiSquare := sure(p.Sites(t.Context(), m, nil)).LogLikelihoods, 0.0
+	for pattern, count := range p.data.counts {
+		expected := sites * math.Exp(logLikelihoods[slices.Index(p.data.ofSite, pattern)])
+		chiSquare += (count - expected) * (count - expected) / expected
+	}
+	if p.data.Len() != 16 || chiSquare > 37.7 { // the 0.999 quantile for 15 degrees of freedom
+		t.Errorf("%d patterns, chi-square %g", p.data.Len(), chiSquare)
 	}
 }
 

@@ -55,14 +55,8 @@ func drawState(rng *rand.Rand, probs []float64) seq.Symbol {
 // branch needs a length. The sequences have no gaps: package tkf adds insertions
 // and deletions.
 func (m *Model) Simulate(rng *rand.Rand, t *tree.Tree, sites int) ([][]seq.Symbol, error) {
-	if err := t.Validate(); err != nil {
-		return nil, fmt.Errorf("ctmc: %w", err)
-	}
-	if err := t.CheckLengths(); err != nil {
-		return nil, fmt.Errorf("ctmc: %w", err)
-	}
-	if limit := maxSimulated / len(t.Nodes); sites < 0 || sites > limit {
-		return nil, fmt.Errorf("ctmc: cannot simulate %d sites on %d nodes, want 0 to %d", sites, len(t.Nodes), limit)
+	if err := checkSimulation(t, sites); err != nil {
+		return nil, err
 	}
 	rows := make([][]seq.Symbol, len(t.Nodes))
 	rows[t.Root] = make([]seq.Symbol, sites)
@@ -76,4 +70,52 @@ func (m *Model) Simulate(rng *rand.Rand, t *tree.Tree, sites int) ([][]seq.Symbo
 		}
 	}
 	return rows, nil
+}
+
+// Simulate is like [Model.Simulate], with a class drawn for each site.
+func (m *Mixture) Simulate(rng *rand.Rand, t *tree.Tree, sites int) ([][]seq.Symbol, error) {
+	if err := checkSimulation(t, sites); err != nil {
+		return nil, err
+	}
+	weights, sitesOf := make([]float64, m.Len()), make([][]int, m.Len())
+	for k, c := range m.classes {
+		weights[k] = c.Weight
+	}
+	for site := range sites {
+		k := drawState(rng, weights)
+		sitesOf[k] = append(sitesOf[k], site)
+	}
+	rows := make([][]seq.Symbol, len(t.Nodes))
+	for v := range rows {
+		rows[v] = make([]seq.Symbol, sites)
+	}
+	for k, c := range m.classes {
+		model, err := c.Model.Scaled(c.Rate)
+		if err != nil {
+			return nil, err
+		}
+		parts, err := model.Simulate(rng, t, len(sitesOf[k]))
+		if err != nil {
+			return nil, err
+		}
+		for v, part := range parts {
+			for i, site := range sitesOf[k] {
+				rows[v][site] = part[i]
+			}
+		}
+	}
+	return rows, nil
+}
+
+func checkSimulation(t *tree.Tree, sites int) error {
+	if err := t.Validate(); err != nil {
+		return fmt.Errorf("ctmc: %w", err)
+	}
+	if err := t.CheckLengths(); err != nil {
+		return fmt.Errorf("ctmc: %w", err)
+	}
+	if limit := maxSimulated / len(t.Nodes); sites < 0 || sites > limit {
+		return fmt.Errorf("ctmc: cannot simulate %d sites on %d nodes, want 0 to %d", sites, len(t.Nodes), limit)
+	}
+	return nil
 }

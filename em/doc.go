@@ -9,7 +9,8 @@
 //
 // Most users need one call. [PickPairs] chooses pairs of related sequences and
 // [BaumWelch] learns insertion, deletion and substitution rates from them,
-// summing over all their alignments.
+// summing over all their alignments. [FitTree] fits a substitution model, named
+// as for IQ-TREE ([ParseModel]), to one alignment on a tree.
 //
 // The parts are exported for those who compose their own. [MaximizeIndel] and
 // [MaximizeSubst] are the exact M-steps, and [Fit] is the training loop: give

@@ -252,14 +252,14 @@ func (s *ModelSpec) setProfiles(n int) error {
 
 func (s *ModelSpec) setFreqs(t term) error {
 	source, known := map[string]freqSource{
-		"F": countedFreqs, "F61": countedFreqs, "FO": fittedFreqs, "FQ": givenFreqs, "FU": givenFreqs,
+		"F": countedFreqs, "F61": countedFreqs, "FO": fittedFreqs, "F61ML": fittedFreqs, "FQ": givenFreqs, "FU": givenFreqs,
 		"F1X4": countedF1x4, "F3X4": countedF3x4, "F1X4ML": fittedF1x4, "F3X4ML": fittedF3x4,
 	}[t.name]
 	n := s.matrix.Size()
 	switch {
 	case !known:
 		return unknownTerm(t)
-	case (t.name == "F61" || strings.Contains(t.name, "X4")) && !s.Alphabet().IsCodon():
+	case (strings.HasPrefix(t.name, "F61") || strings.Contains(t.name, "X4")) && !s.Alphabet().IsCodon():
 		return fmt.Errorf("+%s is for codons, not for %s", t.name, s.Alphabet())
 	case s.stored != nil:
 		return errors.New("the frequencies of a stored mixture cannot be changed")
