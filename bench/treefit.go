@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -34,8 +35,8 @@ type treeFitSummary struct {
 var treeFitHeader = []string{"data", "model", "treefit CPU s", "peer CPU s", "ratio", "treefit lnL", "peer lnL"}
 
 // raceTreeFit runs treefit on one thread and then a peer, whose log-likelihood is
-// the last match of score in its output. It returns a row and the ratio.
-func (b *bench) raceTreeFit(f treeFit, peer func(alignment, newick string) (command, error), score *regexp.Regexp) ([]string, float64, error) {
+// what score finds in its report file. It returns a row and the ratio.
+func (b *bench) raceTreeFit(f treeFit, peer func(alignment, newick string) (command, error), report string, score *regexp.Regexp) ([]string, float64, error) {
 	alignment, err := b.data("fit/" + f.data + ".fasta")
 	if err != nil {
 		return nil, 0, err
@@ -65,8 +66,10 @@ func (b *bench) raceTreeFit(f treeFit, peer func(alignment, newick string) (comm
 	atLeast, peerScore := "", "NA"
 	if results[1].stopped {
 		atLeast, peerScore = ">", "stopped"
-	} else if found := score.FindAllStringSubmatch(results[1].output, -1); found != nil {
-		peerScore = found[len(found)-1][1]
+	} else if text, err := os.ReadFile(filepath.Join(results[1].dir, report)); err != nil {
+		return nil, 0, err
+	} else if found := score.FindSubmatch(text); found != nil {
+		peerScore = string(found[1])
 	}
 	return []string{
 		f.data, f.model, figure(results[0].cpu), atLeast + figure(results[1].cpu), atLeast + ratio(results[1].cpu, results[0].cpu),
@@ -94,7 +97,7 @@ func benchIQTREE(b *bench) error {
 		row, times, err := b.raceTreeFit(f, func(alignment, newick string) (command, error) {
 			flags := strings.Fields(f.peer + " -nt 1 -seed 1 -keep-ident -pre out")
 			return command{args: append([]string{iqtree, "-s", alignment, "-te", newick, "-m", f.model}, flags...)}, nil
-		}, regexp.MustCompile(`BEST SCORE FOUND : (\S+)`))
+		}, "out.log", regexp.MustCompile(`BEST SCORE FOUND : (\S+)`))
 		if err != nil {
 			return err
 		}
@@ -142,7 +145,7 @@ func benchPAML(b *bench) error {
 				return command{args: []string{codeml, "run.ctl"}, files: files}, err
 			}
 			return command{args: []string{baseml, "run.ctl"}, files: files}, err
-		}, regexp.MustCompile(`lnL\s*=\s*(-\d+\.\d{3})`))
+		}, "out", regexp.MustCompile(`lnL\(.*\):\s*(-\d+\.\d{4})`))
 		if err != nil {
 			return err
 		}
