@@ -2,11 +2,8 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +19,6 @@ type command struct {
 	args  []string          // the program, then its arguments
 	env   []string          // KEY=value, added to the environment
 	files map[string]string // text to put in the folder first, by name
-	limit time.Duration     // if not 0, when to stop it and take its cost so far
 }
 
 // A result is what a command cost, whole process, and what it left.
@@ -32,7 +28,6 @@ type result struct {
 	peakMB    float64 // resident memory; 0 where the system does not say
 	dir       string  // where it ran
 	output    string  // standard output and standard error
-	stopped   bool    // it reached its limit
 	note      string  // set by the job, such as an accuracy, for the last column of a table
 }
 
@@ -47,9 +42,7 @@ func (b *bench) run(c command) (result, error) {
 			return result{}, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(b.ctx, cmp.Or(c.limit, math.MaxInt64))
-	defer cancel()
-	cmd := exec.CommandContext(ctx, c.args[0], c.args[1:]...)
+	cmd := exec.CommandContext(b.ctx, c.args[0], c.args[1:]...)
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), c.env...)
 	cmd.WaitDelay = time.Second
@@ -57,13 +50,12 @@ func (b *bench) run(c command) (result, error) {
 	start := time.Now()
 	text, err := cmd.CombinedOutput()
 	wall := time.Since(start)
-	stopped := err != nil && cmd.ProcessState != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
-	if err != nil && !stopped {
+	if err != nil {
 		return result{}, fmt.Errorf("%s: %w\n%s", strings.Join(c.args, " "), err, text[max(0, len(text)-2000):])
 	}
 	state := cmd.ProcessState
 	return result{
-		label: c.label, dir: dir, output: string(text), stopped: stopped,
+		label: c.label, dir: dir, output: string(text),
 		cpu: (state.UserTime() + state.SystemTime()).Seconds(), wall: wall.Seconds(), peakMB: peakBytes(state) / 1e6,
 	}, nil
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -21,9 +20,9 @@ import (
 // A treeFit is a model on a data set, with what a peer needs to fit the same.
 type treeFit struct {
 	data, model string
-	code        string        // the genetic code, for codons
-	peer        string        // IQ-TREE's flags, or lines of PAML's control file
-	limit       time.Duration // for a peer that would run for minutes
+	code        string // the genetic code, for codons
+	peer        string // IQ-TREE's flags, or lines of PAML's control file
+	limit       int    // CPU seconds, for a peer that would run for minutes
 }
 
 type treeFitSummary struct {
@@ -54,7 +53,10 @@ func (b *bench) raceTreeFit(f treeFit, peer func(alignment, newick string) (comm
 	if err != nil {
 		return nil, 0, err
 	}
-	theirs.limit = f.limit
+	if f.limit > 0 {
+		// Unlike a signal, the limit reaches a peer that a wrapper script starts.
+		theirs.args = append([]string{"sh", "-c", fmt.Sprintf(`ulimit -t %d; "$@" || true`, f.limit), "sh"}, theirs.args...)
+	}
 	results, err := b.race(1, ours, theirs)
 	if err != nil {
 		return nil, 0, err
@@ -63,13 +65,15 @@ func (b *bench) raceTreeFit(f treeFit, peer func(alignment, newick string) (comm
 	if err != nil {
 		return nil, 0, err
 	}
-	atLeast, peerScore := "", "NA"
-	if results[1].stopped {
-		atLeast, peerScore = ">", "stopped"
-	} else if text, err := os.ReadFile(filepath.Join(results[1].dir, report)); err != nil {
+	text, err := os.ReadFile(filepath.Join(results[1].dir, report))
+	if err != nil {
 		return nil, 0, err
-	} else if found := score.FindSubmatch(text); found != nil {
-		peerScore = string(found[1])
+	}
+	atLeast, peerScore := ">", "stopped"
+	if found := score.FindSubmatch(text); found != nil {
+		atLeast, peerScore = "", string(found[1])
+	} else if f.limit == 0 || results[1].cpu < 0.9*float64(f.limit) {
+		return nil, 0, fmt.Errorf("the peer gave no likelihood for %s on %s:\n%s", f.model, f.data, results[1].output)
 	}
 	return []string{
 		f.data, f.model, figure(results[0].cpu), atLeast + figure(results[1].cpu), atLeast + ratio(results[1].cpu, results[0].cpu),
@@ -92,7 +96,7 @@ func benchIQTREE(b *bench) error {
 		{data: "lysin", model: "GY+F3X4", peer: "-me 0.0001 -st CODON"},
 		{data: "vertebrates17", model: "GTR+FO+R3", peer: "-me 0.0001"},
 		{data: "chloroplast_1k", model: "LG+C10+G4", peer: "-me 0.01 -mwopt"},
-		{data: "chloroplast_1k", model: "GTR20+FO", peer: "-me 1", limit: 40 * time.Second},
+		{data: "chloroplast_1k", model: "GTR20+FO", peer: "-me 1", limit: 40},
 	} {
 		row, times, err := b.raceTreeFit(f, func(alignment, newick string) (command, error) {
 			flags := strings.Fields(f.peer + " -nt 1 -seed 1 -keep-ident -pre out")
@@ -115,7 +119,7 @@ func benchPAML(b *bench) error {
 		return nil
 	}
 	const (
-		limit = 15 * time.Second
+		limit = 10
 		gtr   = "model=7 nhomo=1 "
 		gamma = "fix_alpha=0 alpha=0.5 ncatG=4 "
 		flat  = "fix_alpha=1 alpha=0 "
