@@ -38,6 +38,11 @@ var jobs = []job{
 	{"fixed-size", "effective samples at a fixed population size, beside inPhynite", benchSkylineFixed},
 	{"beast", "effective samples at a fixed population size, beside BEAST 2", benchSkylineBEAST},
 	{"mtdna", "the Skyline of 2,534 mitochondria, from VCF to convergence", benchSkylineLarge},
+	{"geneflow", "both gene-flow models, beside their scalar twins", geneFlow},
+	{"manyloci", "both gene-flow models on 5,000 and 100,000 loci", geneFlowScaling},
+	{"iqtree", "fitting substitution models on a tree, beside IQ-TREE", benchIQTREE},
+	{"paml", "the same beside PAML", benchPAML},
+	{"treesize", "the same as tips and sites grow", benchTreeSize},
 }
 
 func main() {

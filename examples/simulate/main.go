@@ -14,6 +14,7 @@ var program = cli.Program{
 	Commands: []cli.Program{
 		families,
 		genealogy,
+		geneTrees,
 	},
 }
 
