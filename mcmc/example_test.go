@@ -1,0 +1,65 @@
+package mcmc_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"math"
+
+	"github.com/ramus-phylo/ramus/coalescent"
+	"github.com/ramus-phylo/ramus/mcmc"
+)
+
+// sixTips lists, for each site, the tips that carry one of its alleles.
+func sixTips() *coalescent.Phylogeny {
+	data, err := coalescent.NewPhylogeny(6, [][]int{{0, 1, 2}, {0, 1, 2}, {0, 1}, {3}, {4, 5}, {5}}, false)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return data
+}
+
+func ExampleRun() {
+	res, err := mcmc.Run(context.Background(), sixTips(), mcmc.Options{Seed: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	height := res.Height(coalescent.Scale{Years: 1000, Individuals: 40})
+	fmt.Println("converged:", res.Converged)
+	fmt.Println("older than 200 years:", height.Lower > 200)
+	// Output:
+	// converged: true
+	// older than 200 years: true
+}
+
+// The chance that tips 0 and 1 are the first to coalesce.
+func ExampleChain() {
+	chain, err := mcmc.NewChain(sixTips(), mcmc.Options{FixedSizes: []float64{1}}, 0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	chain.Advance(100)
+	hits := 0
+	for range 10_000 {
+		chain.Advance(2)
+		if pair := chain.Draw().Genealogy.Children[0]; max(pair[0], pair[1]) == 1 {
+			hits++
+		}
+	}
+	fmt.Println("more likely than not:", hits > 5000)
+	// Output: more likely than not: true
+}
+
+func ExampleFilter() {
+	data, size := sixTips(), []float64{1}
+	estimate, err := mcmc.Filter(context.Background(), data, size, mcmc.FilterOptions{Particles: 10_000})
+	if err != nil {
+		log.Fatal(err)
+	}
+	exact, err := data.LogLikelihood(size)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("within 5%:", math.Abs(estimate.LogLikelihood-exact) < 0.05)
+	// Output: within 5%: true
+}
