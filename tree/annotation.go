@@ -16,7 +16,7 @@ func appendParsedAnnotations(dst []Annotation, comment string) []Annotation {
 	} else if rest, ok = strings.CutPrefix(comment, "&"); !ok {
 		return dst
 	}
-	for rest != "" {
+	for rest != "" && len(dst) <= maxAnnotations {
 		var entry string
 		entry, rest = cutOutside(rest, separator)
 		key, value := cutOutside(entry, '=')

@@ -267,3 +267,14 @@ func BenchmarkScanGeneTrees(b *testing.B) {
 		}
 	}
 }
+
+func TestLimits(t *testing.T) {
+	for name, newick := range map[string]string{
+		"nodes":       "(" + strings.Repeat(",", tree.MaxNodes) + ");",
+		"annotations": "(a[&" + strings.Repeat("x,", 1<<16) + "y],b);",
+	} {
+		if _, err := tree.Parse(newick); !errors.Is(err, tree.ErrTooLarge) || !strings.Contains(err.Error(), name) {
+			t.Errorf("too many %s: got %v", name, err)
+		}
+	}
+}

@@ -47,6 +47,8 @@ func (s *nexusSource) next(n int) (*Tree, int, error) {
 			s.title, s.translate = "", nil
 		case cmd.Name == "title":
 			s.title = strings.ToLower(cmd.Next().Text)
+		case (cmd.Name == "taxlabels" || cmd.Name == "translate") && tooManyNames(cmd.Lexer):
+			return nil, cmd.Line, errTooManyNodes
 		case cmd.Name == "taxlabels":
 			s.readTaxa(&cmd)
 		case cmd.Block == "trees" && cmd.Name == "link":
@@ -70,6 +72,21 @@ func hidesTree(rest nexus.Lexer) bool {
 		}
 	}
 	return false
+}
+
+// tooManyNames counts a list before any of it is stored. A Translate entry has
+// two names, as a binary tree has two nodes for each tip.
+func tooManyNames(list nexus.Lexer) bool {
+	if len(list.Text) < 2*MaxNodes {
+		return false
+	}
+	names := 0
+	for tok := list.Next(); tok.Kind != nexus.End && names <= MaxNodes; tok = list.Next() {
+		if tok.IsName() {
+			names++
+		}
+	}
+	return names > MaxNodes
 }
 
 func (s *nexusSource) readTaxa(cmd *nexus.Command) {

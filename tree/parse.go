@@ -13,6 +13,9 @@ import (
 // MaxNodes is the size of the largest tree that is read: some 16 million tips.
 const MaxNodes = 1 << 25
 
+// maxAnnotations is the most that one node is read with.
+const maxAnnotations = 1 << 16
+
 // parser reads one Newick tree that is held in memory, with or without its
 // semicolon. It numbers the nodes in preorder.
 type parser struct {
@@ -20,7 +23,7 @@ type parser struct {
 	pos   int
 	nodes []Node
 
-	badComment   error // an unclosed comment, which has taken the rest of the text
+	badComment   error // one that is unclosed or too large, and has taken the rest of the text
 	lengths      int   // how many were read
 	commaLengths int   // how many of them look like 0,25
 }
@@ -39,7 +42,10 @@ func (p *parser) line(first int) int { return first + strings.Count(p.text[:p.po
 func (p *parser) tree() (*Tree, error) {
 	t := &Tree{Rooting: p.preamble()}
 	start := p.pos
-	size := min(countNodes(p.text[p.pos:]), MaxNodes)
+	size := countNodes(p.text[p.pos:])
+	if size > MaxNodes {
+		return nil, errTooManyNodes
+	}
 	p.nodes = make([]Node, 0, size)
 	children := make([]int, 0, size) // shared by all Children slices
 
@@ -49,7 +55,7 @@ func (p *parser) tree() (*Tree, error) {
 	for {
 		v := len(p.nodes)
 		if v == MaxNodes {
-			return nil, fmt.Errorf("%w: the limit for one tree is %d nodes", ErrTooLarge, MaxNodes)
+			return nil, errTooManyNodes
 		}
 		p.nodes = append(p.nodes, Node{})
 		waiting = append(waiting, v)
@@ -154,6 +160,9 @@ func (p *parser) skip(node *Node) int {
 	c := p.skipBlanks()
 	for ; c == '['; c = p.skipBlanks() {
 		node.Annotations = appendParsedAnnotations(node.Annotations, p.comment())
+		if len(node.Annotations) > maxAnnotations {
+			p.pos, p.badComment = len(p.text), fmt.Errorf("%w: the limit for one node is %d annotations", ErrTooLarge, maxAnnotations)
+		}
 	}
 	return c
 }
@@ -289,6 +298,8 @@ func (p *parser) skipMark(node *Node) int {
 	takeMark(node, word, 0)
 	return p.skip(node)
 }
+
+var errTooManyNodes = fmt.Errorf("%w: the limit for one tree is %d nodes", ErrTooLarge, MaxNodes)
 
 // At the end of the input, either of these is a tree that was cut.
 var (
