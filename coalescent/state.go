@@ -121,9 +121,10 @@ func (s *State) Proposal(e Event) float64 { return float64(e.Lineages) / float64
 
 // Set makes s a copy of other, reusing its memory.
 func (s *State) Set(other *State) {
-	genotypes := append(s.genotypes[:0], other.genotypes...)
+	room := s.genotypes[:0]
 	*s = *other
-	s.genotypes = genotypes
+	room = append(room, other.genotypes...)
+	s.genotypes = room
 }
 
 // Clone returns a copy of s.

@@ -42,7 +42,8 @@ func (c calibration) check(t *testing.T) {
 			total += count
 		}
 		for _, count := range counts {
-			chi += math.Pow(count-total/calibrationBins, 2) / (total / calibrationBins)
+			want := total / calibrationBins
+			chi += (count - want) * (count - want) / want
 		}
 		p := distuv.ChiSquared{K: calibrationBins - 1}.Survival(chi)
 		if least = min(least, p); p < 1e-4 {
