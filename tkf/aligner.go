@@ -22,8 +22,8 @@ type Aligner struct {
 	emissions emissions
 	raw       pairhmm.Counts
 
-	counts      Counts    // FitTime's
-	p, dp1, dp2 []float64 // P(t) and its derivatives
+	counts Counts // FitTime's
+	time   timeObjective
 }
 
 // NewAligner returns an Aligner for m.
@@ -111,6 +111,11 @@ type Counts struct {
 	// Unmatched counts each state among the deleted and inserted residues.
 	// Like the matches' first members, they are draws from the equilibrium.
 	Unmatched []float64
+}
+
+// reset makes c zero for an alphabet of the given size.
+func (c *Counts) reset(size int) {
+	c.Transitions, c.Matches, c.Unmatched = Transitions{}, zeroed(c.Matches, size*size), zeroed(c.Unmatched, size)
 }
 
 // Expect sets counts by the Forward-Backward algorithm, reusing its memory,

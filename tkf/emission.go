@@ -138,3 +138,10 @@ func (e *emissions) shareMatches(dst []float64, x, y int, count float64) {
 func resize[T any](s []T, n int) []T {
 	return slices.Grow(s[:0], n)[:n]
 }
+
+// zeroed returns n zeros, reusing the memory of s where it can.
+func zeroed[T any](s []T, n int) []T {
+	s = resize(s, n)
+	clear(s)
+	return s
+}

@@ -58,6 +58,12 @@ func (m *Model) Name() string {
 	return "TKF92"
 }
 
+// MeanLength returns the mean number of residues at equilibrium.
+func (m *Model) MeanLength() float64 { return m.rates.MeanLength() }
+
+// NewScorer returns [NewAligner](m).
+func (m *Model) NewScorer() Scorer { return NewAligner(m) }
+
 // LogSinglet returns log P(x), the probability of a sequence at equilibrium.
 // Subtracted from [Aligner.LogJoint] it gives log P(y|x).
 func (m *Model) LogSinglet(x []seq.Symbol) (float64, error) {
@@ -83,7 +89,7 @@ func (m *Model) logLetters(x []seq.Symbol) (float64, error) {
 			sum += math.Log(m.mass(m.Alphabet().States(s)))
 		}
 		if sum < -math.MaxFloat64 {
-			return 0, fmt.Errorf("residue %d, %s, has frequency 0 in the model", i+1, m.Alphabet().Decode(x[i:i+1]))
+			return 0, fmt.Errorf("residue %d, %s, has frequency 0 in the model, so %w", i+1, m.Alphabet().Decode(x[i:i+1]), ErrImpossible)
 		}
 	}
 	return sum, nil

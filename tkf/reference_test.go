@@ -200,7 +200,7 @@ func TestReferencePairs(t *testing.T) {
 			allWithin(t, "W", subst.Dwell, c.W, 1e-11, 1e-12)
 			allWithin(t, "U", subst.Jumps, slices.Concat(c.U...), 1e-11, 1e-12)
 
-			slope := must(a.expectedSlope(&counts, c.T))
+			slope := must(a.objective(&counts).slope(c.T))
 			within(t, "dQ/dt", slope.first/c.T, c.DQ, 1e-11, 1)
 			within(t, "d²Q/dt²", slope.second/c.T/c.T, c.D2Q, 1e-11, 1)
 

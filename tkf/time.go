@@ -3,6 +3,8 @@ package tkf
 import (
 	"fmt"
 	"math"
+
+	"github.com/ramus-phylo/ramus/ctmc"
 )
 
 // A fitted time lies between these bounds. Identical sequences end on the
@@ -46,48 +48,87 @@ func (b *Branch) logSlopes() (d [5][5]slope) {
 	return d
 }
 
-// expectedSlope returns the slope of Q(t), the log-likelihood that is expected
-// under counts. At the time that the counts came from, its first derivative is
+// timeObjective is Q(t), the log-likelihood that is expected under a pair's
+// counts, as a function of the pair's time. Every model's is a sum of two kinds
+// of terms. At the time that the counts came from, the first derivative of Q is
 // that of the pair's log-likelihood.
-func (a *Aligner) expectedSlope(c *Counts, t float64) (slope, error) {
-	branch, err := a.model.rates.At(t)
-	if err != nil {
-		return slope{}, err
-	}
+type timeObjective struct {
+	indels      []indelTerm
+	matches     []matchTerm
+	p, dp1, dp2 []float64 // P(t) and its derivatives
+}
+
+type indelTerm struct {
+	rates  Rates
+	counts *Transitions
+}
+
+type matchTerm struct {
+	subst  *ctmc.Model
+	counts []float64
+}
+
+func (q *timeObjective) reset() { q.indels, q.matches = q.indels[:0], q.matches[:0] }
+
+func (q *timeObjective) addIndels(r Rates, counts *Transitions) {
+	q.indels = append(q.indels, indelTerm{r, counts})
+}
+
+func (q *timeObjective) addMatches(subst *ctmc.Model, counts []float64) {
+	q.matches = append(q.matches, matchTerm{subst, counts})
+}
+
+// slope returns the slope of Q at t.
+func (q *timeObjective) slope(t float64) (slope, error) {
 	var indel, subst slope
-	d := branch.logSlopes()
-	for from := Start; from < End; from++ {
-		for to := Match; to <= End; to++ {
-			indel.first += c.Transitions[from][to] * d[from][to].first
-			indel.second += c.Transitions[from][to] * d[from][to].second
+	for _, term := range q.indels {
+		branch, err := term.rates.At(t)
+		if err != nil {
+			return slope{}, err
+		}
+		d := branch.logSlopes()
+		for from := Start; from < End; from++ {
+			for to := Match; to <= End; to++ {
+				indel.first += term.counts[from][to] * d[from][to].first
+				indel.second += term.counts[from][to] * d[from][to].second
+			}
 		}
 	}
-	size := len(c.Matches)
-	a.p, a.dp1, a.dp2 = resize(a.p, size), resize(a.dp1, size), resize(a.dp2, size)
-	a.model.subst.Derivatives(a.p, a.dp1, a.dp2, t)
-	for k, n := range c.Matches {
-		if p := a.p[k]; n > 0 && p > 0 {
-			inverse := 1 / p
-			first := a.dp1[k] * inverse
-			subst.first += n * first
-			subst.second += n * (a.dp2[k]*inverse - first*first)
+	for _, term := range q.matches {
+		size := len(term.counts)
+		if states := term.subst.Size(); size != states*states {
+			return slope{}, fmt.Errorf("tkf: %d match counts do not fit a model of %d states", size, states)
+		}
+		q.p, q.dp1, q.dp2 = resize(q.p, size), resize(q.dp1, size), resize(q.dp2, size)
+		term.subst.Derivatives(q.p, q.dp1, q.dp2, t)
+		for k, n := range term.counts {
+			if p := q.p[k]; n > 0 && p > 0 {
+				inverse := 1 / p
+				first := q.dp1[k] * inverse
+				subst.first += n * first
+				subst.second += n * (q.dp2[k]*inverse - first*first)
+			}
 		}
 	}
 	return indel.plus(slope{t * subst.first, t * t * subst.second}), nil
 }
 
-// expectedLog returns Q(t), up to a constant, for a time that At accepts.
-func (a *Aligner) expectedLog(c *Counts, t float64) float64 {
-	branch, _ := a.model.rates.At(t)
-	hmm := branch.pairHMM()
-	sum := c.Transitions.LogProb(&hmm)
-	size := len(a.model.freqs)
-	a.p = a.model.subst.Transition(resize(a.p, size*size), t)
-	for x := range size {
-		// By reversibility P(x,y) and P(y,x) differ by a constant factor.
-		sum += timesLog(c.Matches[x*size+x], a.p[x*size+x])
-		for y := range x {
-			sum += timesLog(c.Matches[x*size+y]+c.Matches[y*size+x], a.p[x*size+y])
+// value returns Q(t), up to a constant, for a time that slope accepts.
+func (q *timeObjective) value(t float64) (sum float64) {
+	for _, term := range q.indels {
+		branch, _ := term.rates.At(t)
+		hmm := branch.pairHMM()
+		sum += term.counts.LogProb(&hmm)
+	}
+	for _, term := range q.matches {
+		size, n := term.subst.Size(), term.counts
+		q.p = term.subst.Transition(resize(q.p, size*size), t)
+		for x := range size {
+			// By reversibility P(x,y) and P(y,x) differ by a constant factor.
+			sum += timesLog(n[x*size+x], q.p[x*size+x])
+			for y := range x {
+				sum += timesLog(n[x*size+y]+n[y*size+x], q.p[x*size+y])
+			}
 		}
 	}
 	return sum
@@ -110,21 +151,31 @@ func boundTime(t float64) float64 { return max(MinTime, min(t, MaxTime)) }
 // from t by Newton's method. This is one EM step in time: it needs no dynamic
 // programming, and never lowers the pair's likelihood if t is within bounds.
 func (a *Aligner) ImproveTime(counts *Counts, t float64) (float64, error) {
-	if size := len(a.model.freqs); len(counts.Matches) != size*size {
-		return 0, fmt.Errorf("tkf: %d match counts do not fit a model of %d states", len(counts.Matches), size)
-	}
+	return a.objective(counts).climb(t)
+}
+
+// objective returns the expected log-likelihood of counts as a function of time.
+func (a *Aligner) objective(counts *Counts) *timeObjective {
+	a.time.reset()
+	a.time.addIndels(a.model.rates, &counts.Transitions)
+	a.time.addMatches(a.model.subst, counts.Matches)
+	return &a.time
+}
+
+// climb returns the time that maximizes Q, searching from t.
+func (q *timeObjective) climb(t float64) (float64, error) {
 	// Over so short a step Q is as good as quadratic, and needs no check.
 	const short = 0.05
 	t = boundTime(t)
 	for range 40 {
-		s, err := a.expectedSlope(counts, t)
+		s, err := q.slope(t)
 		if err != nil {
 			return 0, err
 		}
 		step := s.newtonStep()
 		if math.Abs(step) > short {
-			here := a.expectedLog(counts, t)
-			for math.Abs(step) > short && a.expectedLog(counts, boundTime(t*math.Exp(step))) < here {
+			here := q.value(t)
+			for math.Abs(step) > short && q.value(boundTime(t*math.Exp(step))) < here {
 				step /= 2
 			}
 		}
@@ -141,6 +192,14 @@ func (a *Aligner) ImproveTime(counts *Counts, t float64) (float64, error) {
 // [MaxTime], and log P(X, Y) at that time. It climbs from p.Time, or from 1 if
 // that is 0, and takes about seven Forward-Backward passes.
 func (a *Aligner) FitTime(p Pair) (t, logJoint float64, err error) {
+	return fitTime(p, func(p Pair) (*timeObjective, float64, error) {
+		logJoint, err := a.Expect(p, &a.counts)
+		return a.objective(&a.counts), logJoint, err
+	})
+}
+
+// fitTime is FitTime for any model, given its E-step.
+func fitTime(p Pair, expect func(Pair) (*timeObjective, float64, error)) (t, logJoint float64, err error) {
 	if p.Time == 0 {
 		p.Time = 1
 	} else if p.Time > 0 {
@@ -151,10 +210,11 @@ func (a *Aligner) FitTime(p Pair) (t, logJoint float64, err error) {
 	lo, hi := math.Inf(-1), math.Inf(1)
 	var lastX, lastGradient float64
 	for pass := 0; ; pass++ {
-		if logJoint, err = a.Expect(p, &a.counts); err != nil {
+		q, logJoint, err := expect(p)
+		if err != nil {
 			return 0, 0, err
 		}
-		s, err := a.expectedSlope(&a.counts, p.Time)
+		s, err := q.slope(p.Time)
 		if err != nil {
 			return 0, 0, err
 		}
@@ -167,7 +227,7 @@ func (a *Aligner) FitTime(p Pair) (t, logJoint float64, err error) {
 		step := -gradient * (x - lastX) / (gradient - lastGradient)
 		switch {
 		case pass == 0:
-			next, err := a.ImproveTime(&a.counts, p.Time)
+			next, err := q.climb(p.Time)
 			if err != nil {
 				return 0, 0, err
 			}
