@@ -61,19 +61,8 @@ func BaumWelch(ctx context.Context, subst *ctmc.Model, pairs []tkf.Pair, opt Bau
 	if err != nil {
 		return Result[*tkf.Model]{}, err
 	}
-	if !opt.FixTimes {
-		for i := range pairs {
-			if t := &pairs[i].Time; *t == 0 {
-				*t = 1
-			} else if *t > 0 {
-				*t = boundTime(*t)
-			}
-		}
-	}
 	return Fit(ctx, newPairLearner(subst, opt), start, pairs, opt.Options)
 }
-
-func boundTime(t float64) float64 { return max(tkf.MinTime, min(t, tkf.MaxTime)) }
 
 func (opt BaumWelchOptions) startRates(pairs []tkf.Pair) tkf.Rates {
 	rates := opt.Start

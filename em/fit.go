@@ -7,39 +7,6 @@ import (
 	"math"
 )
 
-// A Learner supplies the two steps of EM for models of type M, data items of
-// type D and statistics of type S.
-type Learner[M, D, S any] interface {
-	// Expect returns the expected statistics of the data under m, and their
-	// log-likelihood. State that belongs to one item, such as a pair's time,
-	// lives in data: Expect may improve it after taking the likelihood.
-	Expect(ctx context.Context, m M, data []D) (stats S, logLikelihood float64, err error)
-
-	// Maximize returns a model that explains stats at least as well as m
-	// does. It must not change m.
-	Maximize(ctx context.Context, m M, stats S) (M, error)
-}
-
-// Penalizer is implemented by a [Learner] whose Maximize includes a prior.
-type Penalizer[M any] interface {
-	// LogPrior returns the log density of m, up to a constant.
-	LogPrior(m M) float64
-}
-
-// Accelerator is implemented by a [Learner] that can write its parameters as
-// a vector, which lets [Fit] extrapolate them.
-type Accelerator[M, D any] interface {
-	// Pack returns the parameters of m, and any state that Expect keeps in
-	// data, on an unbounded scale: logarithms for rates and weights.
-	// An entry may be -Inf for a parameter that stays zero.
-	Pack(m M, data []D) []float64
-
-	// Unpack is the inverse of Pack. It takes whatever Pack leaves out from
-	// like, clips values to their bounds, and writes item state into data.
-	// An error means only that x is no valid model.
-	Unpack(x []float64, like M, data []D) (M, error)
-}
-
 // Options tunes [Fit]. The zero value suits most data.
 type Options struct {
 	// MaxIter limits the number of E-steps. 0 means 500.

@@ -2,36 +2,33 @@ package em
 
 import (
 	"context"
-	"math"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/ctmc"
-	"github.com/ramus-phylo/ramus/internal/parallel"
 	"github.com/ramus-phylo/ramus/tkf"
+)
+
+// The groups of the statistics of TKF91 and TKF92.
+const (
+	transitionsGroup = "transitions"
+	substGroup       = "substitutions" // absent unless that model is fitted
 )
 
 // pairLearner is the two steps of Baum-Welch.
 type pairLearner struct {
+	pairSteps[*tkf.Model]
 	opt        BaumWelchOptions
 	indelPrior IndelPrior
 	substPrior SubstPrior
-	workers    []*pairWorker
-}
-
-type pairWorker struct {
-	aligner *tkf.Aligner
-	bridge  *ctmc.Bridge
-	counts  tkf.Counts
-}
-
-type pairStats struct {
-	transitions TimeBins
-	subst       ctmc.Stats // empty unless that model is fitted
 }
 
 func newPairLearner(subst *ctmc.Model, opt BaumWelchOptions) *pairLearner {
 	l := &pairLearner{opt: opt, indelPrior: WeakIndelPrior()}
+	l.fixTimes, l.threads = opt.FixTimes, opt.Threads
+	l.newCounter = func(m *tkf.Model) pairCounter[*tkf.Model] {
+		return &tkfCounter{aligner: tkf.NewAligner(m), fitSubst: opt.FitSubst != nil}
+	}
 	if opt.IndelPrior != nil {
 		l.indelPrior = *opt.IndelPrior
 	}
@@ -43,89 +40,52 @@ func newPairLearner(subst *ctmc.Model, opt BaumWelchOptions) *pairLearner {
 	return l
 }
 
-// maxShares bounds the partial sums of an E-step. Their number does not depend
-// on the threads, so neither does the rounding of the total.
-const maxShares = 128
+type tkfCounter struct {
+	aligner  *tkf.Aligner
+	counts   tkf.Counts
+	fitSubst bool
+	bridge   *ctmc.Bridge
+	size     int
+}
 
-// Expect aligns each pair, and then moves its time to where its counts are best
-// explained. That is the first part of the M-step, done here so that a pair's
-// match counts need not be kept.
-func (l *pairLearner) Expect(ctx context.Context, m *tkf.Model, pairs []tkf.Pair) (pairStats, float64, error) {
-	shares := min(len(pairs), maxShares)
-	l.prepareWorkers(m, parallel.Workers(l.opt.Threads, shares))
-	scores, transitions := make([]float64, len(pairs)), make([]tkf.Transitions, len(pairs))
-	substs := make([]ctmc.Stats, shares)
-	err := parallel.For(ctx, l.opt.Threads, shares, func(worker, share int) (err error) {
-		w := l.workers[worker]
-		if w.bridge != nil {
-			w.bridge.Reset()
-			substs[share] = ctmc.NewStats(m.Subst().Size())
-			defer w.bridge.AddTo(&substs[share])
-		}
-		for i := share; i < len(pairs); i += shares {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if scores[i], err = w.expect(&pairs[i], !l.opt.FixTimes, substs[share]); err != nil {
-				return err
-			}
-			transitions[i] = w.counts.Transitions
-		}
+func (c *tkfCounter) reset(m *tkf.Model) {
+	c.aligner.Reset(m)
+	if c.fitSubst {
+		c.bridge, c.size = ctmc.NewBridge(m.Subst()), m.Subst().Size()
+	}
+}
+
+func (c *tkfCounter) align(p tkf.Pair) (float64, error) { return c.aligner.Expect(p, &c.counts) }
+
+func (c *tkfCounter) improveTime(t float64) (float64, error) {
+	return c.aligner.ImproveTime(&c.counts, t)
+}
+
+func (c *tkfCounter) add(to Tally, t float64) error {
+	to.SpreadTransitions(transitionsGroup, t, 1, &c.counts.Transitions)
+	if !c.fitSubst {
 		return nil
-	})
-	if err != nil {
-		return pairStats{}, 0, err
 	}
-
-	total := pairStats{transitions: TimeBins{}, subst: substs[0]}
-	for _, s := range substs[1:] {
-		total.subst.Add(s)
-	}
-	for i := range pairs {
-		total.transitions.Spread(pairs[i].Time, 1, &transitions[i])
-	}
-	return total, floats.Sum(scores), nil
+	floats.Add(to.Subst(substGroup, c.size).Start, c.counts.Unmatched)
+	return c.bridge.Add(c.counts.Matches, t)
 }
 
-func (l *pairLearner) prepareWorkers(m *tkf.Model, n int) {
-	for len(l.workers) < n {
-		l.workers = append(l.workers, &pairWorker{aligner: tkf.NewAligner(m)})
-	}
-	for _, w := range l.workers[:n] {
-		w.aligner.Reset(m)
-		if l.opt.FitSubst != nil {
-			w.bridge = ctmc.NewBridge(m.Subst())
-		}
+func (c *tkfCounter) flush(to Tally) {
+	if c.fitSubst {
+		stats := to.Subst(substGroup, c.size)
+		c.bridge.AddTo(&stats)
+		c.bridge.Reset()
 	}
 }
 
-func (w *pairWorker) expect(p *tkf.Pair, fitTime bool, subst ctmc.Stats) (float64, error) {
-	score, err := w.aligner.Expect(*p, &w.counts)
-	if err != nil {
-		return 0, err
-	}
-	if fitTime {
-		t, err := w.aligner.ImproveTime(&w.counts, p.Time)
-		if err != nil {
-			return 0, err
-		}
-		p.Time = t
-	}
-	if w.bridge == nil {
-		return score, nil
-	}
-	floats.Add(subst.Start, w.counts.Unmatched)
-	return score, w.bridge.Add(w.counts.Matches, p.Time)
-}
-
-func (l *pairLearner) Maximize(ctx context.Context, m *tkf.Model, s pairStats) (*tkf.Model, error) {
-	rates, err := l.maximizeRates(ctx, m.Rates(), s.transitions)
+func (l *pairLearner) Maximize(ctx context.Context, m *tkf.Model, s Tally) (*tkf.Model, error) {
+	rates, err := l.maximizeRates(ctx, m.Rates(), s.TimeBins(transitionsGroup))
 	if err != nil {
 		return nil, err
 	}
 	subst := m.Subst()
 	if l.opt.FitSubst != nil {
-		if subst, err = l.maximizeMatrix(subst, s.subst); err != nil {
+		if subst, err = l.maximizeMatrix(subst, s.Subst(substGroup, subst.Size())); err != nil {
 			return nil, err
 		}
 	}
@@ -172,12 +132,7 @@ func (l *pairLearner) Pack(m *tkf.Model, pairs []tkf.Pair) []float64 {
 	if l.opt.FitSubst != nil {
 		x = appendMatrix(x, m.Subst())
 	}
-	if !l.opt.FixTimes {
-		for i := range pairs {
-			x = append(x, math.Log(pairs[i].Time))
-		}
-	}
-	return x
+	return l.appendTimes(x, pairs)
 }
 
 func (l *pairLearner) Unpack(x []float64, like *tkf.Model, pairs []tkf.Pair) (m *tkf.Model, err error) {
@@ -191,8 +146,6 @@ func (l *pairLearner) Unpack(x []float64, like *tkf.Model, pairs []tkf.Pair) (m 
 			subst = subst.Normalized()
 		}
 	}
-	for i, logTime := range x {
-		pairs[i].Time = boundTime(math.Exp(logTime))
-	}
+	l.setTimes(x, pairs)
 	return tkf.New(subst, rates)
 }

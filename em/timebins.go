@@ -2,6 +2,7 @@ package em
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -29,21 +30,33 @@ func (b TimeBins) Add(t, weight float64, n *tkf.Transitions) {
 // the weights of Lagrange interpolation, some of them negative, so that any
 // smooth function of log t has the same total to better than one part in 10⁸.
 func (b TimeBins) Spread(t, weight float64, n *tkf.Transitions) {
-	const spacing, nodes = 0.1, 8
-	if t == 0 {
-		b.Add(t, weight, n)
-		return
+	for node, share := range gridShares(t) {
+		b.Add(node, weight*share, n)
 	}
-	x := math.Log(t) / spacing
-	first := math.Floor(x) - (nodes/2 - 1)
-	for i := range nodes {
-		share := weight
-		for j := range nodes {
-			if j != i {
-				share *= (x - first - float64(j)) / float64(i-j)
+}
+
+// gridShares yields the nodes around t, each with its share.
+func gridShares(t float64) iter.Seq2[float64, float64] {
+	const spacing, nodes = 0.1, 8
+	return func(yield func(float64, float64) bool) {
+		if t == 0 {
+			yield(0, 1)
+			return
+		}
+		x := math.Log(t) / spacing
+		first := math.Floor(x) - (nodes/2 - 1)
+		for i := range nodes {
+			above, below := 1.0, 1.0
+			for j := range nodes {
+				if j != i {
+					above *= x - first - float64(j)
+					below *= float64(i - j)
+				}
+			}
+			if !yield(math.Exp((first+float64(i))*spacing), above/below) {
+				return
 			}
 		}
-		b.Add(math.Exp((first+float64(i))*spacing), share, n)
 	}
 }
 
