@@ -34,11 +34,8 @@ func (a *Aligner) Reset(m *Model) { a.model = m }
 
 // prepare sets a.problem, whose odds leave out the returned Σ log π.
 func (a *Aligner) prepare(p *Pair) (logLetters float64, err error) {
-	if err := p.Validate(); err != nil {
+	if err := p.validateWithTime(); err != nil {
 		return 0, err
-	}
-	if !(p.Time >= 0) {
-		return 0, p.wrap(fmt.Errorf("time %g must not be negative", p.Time))
 	}
 	branch, err := a.model.rates.At(p.Time)
 	if err != nil {
@@ -53,7 +50,7 @@ func (a *Aligner) prepare(p *Pair) (logLetters float64, err error) {
 		return 0, p.wrap(fmt.Errorf("second sequence: %w", err))
 	}
 	a.problem.Trans = branch.pairHMM()
-	a.emissions.spell(&a.problem, a.model, p)
+	a.emissions.spell(&a.problem, &a.model.siteModel, p)
 	return logX + logY, nil
 }
 

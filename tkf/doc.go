@@ -12,6 +12,11 @@
 // that two residues are homologous, the most likely time. [Model.SimulateTree]
 // evolves a family. To learn the rates from data, see package em.
 //
+// Two richer models let the rates vary. In a [Mixture] each family follows one
+// of several Models. In a [MixDom] they vary along a sequence, which is a series
+// of domains of several types. All three are a [Process], so code that reads a
+// model with [ReadProcess] can score, align and simulate under any of them.
+//
 // Beneath that lie the machines themselves. [Rates.At] gives the [Branch] of
 // one length, with its link probabilities, pair HMM and transducer, and turns
 // counts of transitions into the expected births and deaths of [Stats].

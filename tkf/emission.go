@@ -14,30 +14,31 @@ import (
 // programming. The letters are the states, then each ambiguity code that the
 // pair holds.
 type emissions struct {
-	model     *Model
+	model     *siteModel
 	codes     []seq.Symbol // of the letters past the states
 	sets      []uint64     // the states that each letter allows
-	perMass   []float64    // the inverse of each letter's frequency; 0 for 0
+	masses    []float64    // each letter's frequency
+	perMass   []float64    // its inverse; 0 for 0
 	p, odds   []float64    // P(t) over states, and match odds over letters
 	unmatched []float64
 }
 
 // spell sets the sequences and odds of problem.
-func (e *emissions) spell(problem *pairhmm.Problem, m *Model, pair *Pair) {
+func (e *emissions) spell(problem *pairhmm.Problem, m *siteModel, pair *Pair) {
 	states := len(m.freqs)
 	e.model, e.codes = m, e.codes[:0]
 	problem.X, problem.Y = e.letters(problem.X[:0], pair.X), e.letters(problem.Y[:0], pair.Y)
 	n := states + len(e.codes)
-	e.sets, e.perMass = resize(e.sets, n), resize(e.perMass, n)
+	e.sets, e.masses, e.perMass = resize(e.sets, n), resize(e.masses, n), resize(e.perMass, n)
 	for k := range n {
 		if k < states {
 			e.sets[k] = 1 << k
 		} else {
-			e.sets[k] = m.Alphabet().States(e.codes[k-states])
+			e.sets[k] = m.subst.Alphabet().States(e.codes[k-states])
 		}
-		e.perMass[k] = 0
-		if mass := m.mass(e.sets[k]); mass > 0 {
-			e.perMass[k] = 1 / mass
+		e.masses[k], e.perMass[k] = m.mass(e.sets[k]), 0
+		if e.masses[k] > 0 {
+			e.perMass[k] = 1 / e.masses[k]
 		}
 	}
 
@@ -92,15 +93,10 @@ func (e *emissions) joint(x, y int) (sum float64) {
 	return sum
 }
 
-// resolve turns counts of letters into counts of states, sharing those of an
-// ambiguity code among its states by their posterior probability.
+// resolve sets dst from the counts of the dynamic programming on x.
 func (e *emissions) resolve(dst *Counts, raw *pairhmm.Counts, x []int32) {
-	freqs := e.model.freqs
-	states, n := len(freqs), len(e.sets)
-	dst.Transitions = raw.Trans
-	dst.Matches, dst.Unmatched = resize(dst.Matches, states*states), resize(dst.Unmatched, states)
-	e.unmatched = resize(e.unmatched, n)
-	clear(e.unmatched)
+	n := len(e.sets)
+	e.unmatched = zeroed(e.unmatched, n)
 	for _, letter := range x {
 		e.unmatched[letter]++
 	}
@@ -108,20 +104,30 @@ func (e *emissions) resolve(dst *Counts, raw *pairhmm.Counts, x []int32) {
 		deleted := max(count-floats.Sum(raw.Matches[k*n:][:n]), 0)
 		e.unmatched[k] = deleted + raw.Inserts[k]
 	}
-	copy(dst.Unmatched, e.unmatched)
+	dst.Transitions = raw.Trans
+	e.share(dst, raw.Matches, e.unmatched)
+}
+
+// share turns counts of letters into counts of states, sharing those of an
+// ambiguity code among its states by their posterior probability.
+func (e *emissions) share(dst *Counts, matches, unmatched []float64) {
+	freqs := e.model.freqs
+	states, n := len(freqs), len(e.sets)
+	dst.Matches, dst.Unmatched = resize(dst.Matches, states*states), resize(dst.Unmatched, states)
+	copy(dst.Unmatched, unmatched)
 	for a := range states {
-		copy(dst.Matches[a*states:][:states], raw.Matches[a*n:])
+		copy(dst.Matches[a*states:][:states], matches[a*n:])
 	}
 
 	for k := states; k < n; k++ {
 		for set := e.sets[k]; set != 0; set &= set - 1 {
 			a := bits.TrailingZeros64(set)
-			dst.Unmatched[a] += e.unmatched[k] * e.perMass[k] * freqs[a]
+			dst.Unmatched[a] += unmatched[k] * e.perMass[k] * freqs[a]
 		}
 		for other := range n {
-			e.shareMatches(dst.Matches, k, other, raw.Matches[k*n+other])
+			e.shareMatches(dst.Matches, k, other, matches[k*n+other])
 			if other < states {
-				e.shareMatches(dst.Matches, other, k, raw.Matches[other*n+k])
+				e.shareMatches(dst.Matches, other, k, matches[other*n+k])
 			}
 		}
 	}

@@ -16,6 +16,7 @@ var modelFormat = store.Format{Name: ctmc.ModelFormat, Version: ctmc.ModelVersio
 type modelFile struct {
 	plainJSON
 	Mixture []componentJSON `json:"mixture,omitempty"`
+	MixDom  *MixDomParams   `json:"mixdom,omitempty"`
 }
 
 type plainJSON struct {
@@ -40,6 +41,8 @@ func WriteModel(w io.Writer, m Process) error {
 		for k, c := range m.components {
 			file.Mixture = append(file.Mixture, componentJSON{m.weights[k], plainJSON{&c.rates, c.subst}})
 		}
+	case *MixDom:
+		file.MixDom = &m.params
 	default:
 		return fmt.Errorf("tkf: a model file cannot hold a %T", m)
 	}
@@ -56,8 +59,10 @@ func ReadProcess(r io.Reader) (Process, error) {
 		return nil, fmt.Errorf("tkf: %w", err)
 	}
 	switch {
-	case file.Mixture != nil && file.Indel != nil:
-		return nil, errors.New(`tkf: the model file has both an "indel" and a "mixture" part`)
+	case file.Indel != nil && file.Mixture != nil, file.MixDom != nil && (file.Indel != nil || file.Mixture != nil):
+		return nil, errors.New(`tkf: the model file has more than one of the parts "indel", "mixture" and "mixdom"`)
+	case file.MixDom != nil:
+		return asProcess(NewMixDom(*file.MixDom))
 	case file.Mixture != nil:
 		return asProcess(file.mixture())
 	}

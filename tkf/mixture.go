@@ -46,7 +46,7 @@ func NewMixture(weights []float64, components []*Model) (*Mixture, error) {
 	}
 	weights, err := distribution("the components' weights", weights, n)
 	if err != nil {
-		return nil, fmt.Errorf("tkf: %w", err)
+		return nil, err
 	}
 	return &Mixture{weights: weights, components: slices.Clone(components)}, nil
 }
@@ -58,11 +58,11 @@ func distribution(what string, p []float64, n int) ([]float64, error) {
 		return slices.Repeat([]float64{1 / float64(n)}, n), nil
 	}
 	if len(p) != n {
-		return nil, fmt.Errorf("%s are %d numbers, want %d", what, len(p), n)
+		return nil, fmt.Errorf("tkf: %s are %d numbers, want %d", what, len(p), n)
 	}
 	sum := floats.Sum(p)
 	if !(math.Abs(sum-1) < 0.011) || slices.Min(p) < 0 {
-		return nil, fmt.Errorf("%s, %v, must be at least 0 and sum to 1", what, p)
+		return nil, fmt.Errorf("tkf: %s, %v, must be at least 0 and sum to 1", what, p)
 	}
 	p = slices.Clone(p)
 	if math.Abs(sum-1) > 1e-13 {

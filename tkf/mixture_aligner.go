@@ -94,7 +94,7 @@ func (a *MixtureAligner) Posteriors(p Pair, least float64) ([]Posterior, error) 
 			terms = append(terms, Posterior{m.I, m.J, share * m.Prob})
 		}
 	}
-	slices.SortStableFunc(terms, func(a, b Posterior) int { return cmp.Or(a.I-b.I, a.J-b.J) })
+	slices.SortStableFunc(terms, comparePosteriors)
 	var sums []Posterior
 	for _, m := range terms {
 		if last := len(sums) - 1; last >= 0 && sums[last].I == m.I && sums[last].J == m.J {

@@ -21,9 +21,22 @@ var ErrImpossible = errors.New("the sequences have probability zero")
 // Model is TKF91 or TKF92 with a substitution model. It is immutable, and safe
 // to share between goroutines.
 type Model struct {
-	rates           Rates
+	rates Rates
+	siteModel
+}
+
+// siteModel is a substitution model with its frequencies at hand.
+type siteModel struct {
 	subst           *ctmc.Model
 	freqs, logFreqs []float64
+}
+
+func newSiteModel(subst *ctmc.Model) siteModel {
+	m := siteModel{subst: subst, freqs: subst.Freqs()}
+	for _, f := range m.freqs {
+		m.logFreqs = append(m.logFreqs, math.Log(f))
+	}
+	return m
 }
 
 // New returns the model with the given substitution process and rates.
@@ -34,11 +47,7 @@ func New(subst *ctmc.Model, rates Rates) (*Model, error) {
 	if err := rates.Validate(); err != nil {
 		return nil, err
 	}
-	m := &Model{rates: rates, subst: subst, freqs: subst.Freqs()}
-	for _, f := range m.freqs {
-		m.logFreqs = append(m.logFreqs, math.Log(f))
-	}
-	return m, nil
+	return &Model{rates, newSiteModel(subst)}, nil
 }
 
 // Rates returns the insertion and deletion rates.
@@ -76,16 +85,14 @@ func (m *Model) LogSinglet(x []seq.Symbol) (float64, error) {
 
 // logLetters checks x and returns Σ log π over its residues.
 func (m *Model) logLetters(x []seq.Symbol) (float64, error) {
+	if err := checkResidues(m.Alphabet(), x); err != nil {
+		return 0, err
+	}
 	sum := 0.0
 	for i, s := range x {
-		switch {
-		case int(s) < len(m.freqs):
+		if int(s) < len(m.freqs) {
 			sum += m.logFreqs[s]
-		case s == seq.Gap:
-			return 0, fmt.Errorf("residue %d is a gap", i+1)
-		case !m.Alphabet().Valid(s):
-			return 0, fmt.Errorf("residue %d is not of the %s alphabet", i+1, m.Alphabet().Name())
-		default:
+		} else {
 			sum += math.Log(m.mass(m.Alphabet().States(s)))
 		}
 		if sum < -math.MaxFloat64 {
@@ -95,8 +102,22 @@ func (m *Model) logLetters(x []seq.Symbol) (float64, error) {
 	return sum, nil
 }
 
+func checkResidues(a *seq.Alphabet, x []seq.Symbol) error {
+	states := a.Size()
+	for i, s := range x {
+		switch {
+		case int(s) < states:
+		case s == seq.Gap:
+			return fmt.Errorf("residue %d is a gap", i+1)
+		case !a.Valid(s):
+			return fmt.Errorf("residue %d is not of the %s alphabet", i+1, a.Name())
+		}
+	}
+	return nil
+}
+
 // mass returns the total frequency of a set of states.
-func (m *Model) mass(set uint64) float64 {
+func (m *siteModel) mass(set uint64) float64 {
 	sum := 0.0
 	for ; set != 0; set &= set - 1 {
 		sum += m.freqs[bits.TrailingZeros64(set)]
@@ -120,6 +141,13 @@ func (p *Pair) Validate() error {
 		return p.wrap(fmt.Errorf("lengths %d and %d are past the limit of %d residues", len(p.X), len(p.Y), MaxLength))
 	}
 	return nil
+}
+
+func (p *Pair) validateWithTime() error {
+	if !(p.Time >= 0) {
+		return p.wrap(fmt.Errorf("time %g must not be negative", p.Time))
+	}
+	return p.Validate()
 }
 
 // wrap puts the pair's names, if it has any, in front of err.

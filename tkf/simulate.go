@@ -3,7 +3,6 @@ package tkf
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tree"
@@ -50,10 +49,20 @@ func (h History) Tips() seq.Alignment {
 // SimulatePair draws an ancestor from the equilibrium and evolves it for time
 // t. It returns the pair and its true alignment.
 func (m *Model) SimulatePair(rng *rand.Rand, t float64) (Pair, Path, error) {
-	s, x, err := m.startSimulation(rng)
+	return simulatePair(m.singleDomain(), m.MeanLength(), rng, t)
+}
+
+// SimulatePair is [Model.SimulatePair] for MixDom.
+func (m *MixDom) SimulatePair(rng *rand.Rand, t float64) (Pair, Path, error) {
+	return simulatePair(m.params, m.MeanLength(), rng, t)
+}
+
+func simulatePair(p MixDomParams, meanLength float64, rng *rand.Rand, t float64) (Pair, Path, error) {
+	s, err := newSimulation(p, meanLength, rng)
 	if err != nil {
 		return Pair{}, nil, err
 	}
+	x := s.root()
 	y, err := s.descend(x, t)
 	if err != nil {
 		return Pair{}, nil, err
@@ -70,18 +79,28 @@ func (m *Model) SimulatePair(rng *rand.Rand, t float64) (Pair, Path, error) {
 // The mean length may be up to a million residues, and the alignment may have
 // up to 2³⁰ cells.
 func (m *Model) SimulateTree(rng *rand.Rand, t *tree.Tree) (History, error) {
+	return simulateTree(m.singleDomain(), m.MeanLength(), rng, t)
+}
+
+// SimulateTree is [Model.SimulateTree] for MixDom. Domains, fragments and sites
+// keep their boundaries, types and classes from one branch to the next.
+func (m *MixDom) SimulateTree(rng *rand.Rand, t *tree.Tree) (History, error) {
+	return simulateTree(m.params, m.MeanLength(), rng, t)
+}
+
+func simulateTree(p MixDomParams, meanLength float64, rng *rand.Rand, t *tree.Tree) (History, error) {
 	if err := t.Validate(); err != nil {
 		return History{}, err
 	}
 	if err := t.CheckLengths(); err != nil {
 		return History{}, err
 	}
-	s, root, err := m.startSimulation(rng)
+	s, err := newSimulation(p, meanLength, rng)
 	if err != nil {
 		return History{}, err
 	}
-	strands := make([]strand, len(t.Nodes))
-	strands[t.Root] = root
+	strands := make([]*strand, len(t.Nodes))
+	strands[t.Root] = s.root()
 	for _, v := range t.Preorder() {
 		for _, child := range t.Nodes[v].Children {
 			if strands[child], err = s.descend(strands[v], t.Nodes[child].Length); err != nil {
@@ -97,95 +116,8 @@ func (m *Model) SimulateTree(rng *rand.Rand, t *tree.Tree) (History, error) {
 	h.Tree.LabelInner("N")
 	ranks := s.ranks()
 	for v, node := range h.Tree.Nodes {
-		letters := m.Alphabet().Decode(strands[v].row(ranks))
+		letters := p.Classes[0].Alphabet().Decode(strands[v].row(ranks))
 		h.Alignment.Rows = append(h.Alignment.Rows, seq.Sequence{Name: node.Label, Letters: letters})
 	}
 	return h, nil
-}
-
-// A strand is a sequence that remembers its links and columns.
-type strand struct {
-	residues []seq.Symbol
-	columns  []int32 // of each residue
-	ends     []int   // of each link's fragment, as an index into residues
-}
-
-// row returns the strand with its gaps, given the place of each column.
-func (s strand) row(ranks []int32) []seq.Symbol {
-	row := slices.Repeat([]seq.Symbol{seq.Gap}, len(ranks)-1)
-	for k, column := range s.columns {
-		row[ranks[column]] = s.residues[k]
-	}
-	return row
-}
-
-type simulation struct {
-	model *Model
-	rng   *rand.Rand
-	// after lists the columns in order: after[c] follows c, and column 0
-	// stands for both ends.
-	after []int32
-}
-
-func (m *Model) startSimulation(rng *rand.Rand) (*simulation, strand, error) {
-	// A rare link with a huge fragment is as much trouble as many links.
-	if length := max(m.rates.MeanLength(), 1/(1-m.rates.R)); length > maxMeanLength {
-		return nil, strand{}, fmt.Errorf("tkf: a mean length of %.3g residues is past the limit of %g for simulation", length, maxMeanLength)
-	}
-	s := &simulation{model: m, rng: rng, after: []int32{0}}
-	var root strand
-	kappa, _ := m.rates.kappa()
-	s.insertLinks(&root, 0, kappa, kappa)
-	return s, root, nil
-}
-
-// insertLinks appends fresh links to dst, in new columns that follow column:
-// one with probability first, and each further one with probability next.
-func (s *simulation) insertLinks(dst *strand, column int32, first, next float64) {
-	for chance := first; s.rng.Float64() < chance; chance = next {
-		for more := true; more; more = s.rng.Float64() < s.model.rates.R {
-			fresh := int32(len(s.after))
-			s.after = append(s.after, s.after[column])
-			s.after[column], column = fresh, fresh
-			dst.residues = append(dst.residues, s.model.subst.Draw(s.rng))
-			dst.columns = append(dst.columns, fresh)
-		}
-		dst.ends = append(dst.ends, len(dst.residues))
-	}
-}
-
-// descend returns what becomes of parent after time t.
-func (s *simulation) descend(parent strand, t float64) (strand, error) {
-	branch, err := s.model.rates.At(t)
-	if err != nil {
-		return strand{}, err
-	}
-	link := branch.Link()
-	changed := make([]seq.Symbol, len(parent.residues))
-	s.model.subst.Evolve(s.rng, changed, parent.residues, t)
-
-	var child strand
-	s.insertLinks(&child, 0, link.Beta, link.Beta)
-	begin := 0
-	for _, end := range parent.ends {
-		first := link.Gamma
-		if s.rng.Float64() < link.Alpha {
-			first = link.Beta
-			child.residues = append(child.residues, changed[begin:end]...)
-			child.columns = append(child.columns, parent.columns[begin:end]...)
-			child.ends = append(child.ends, len(child.residues))
-		}
-		s.insertLinks(&child, parent.columns[end-1], first, link.Beta)
-		begin = end
-	}
-	return child, nil
-}
-
-// ranks returns the place of each column in the alignment.
-func (s *simulation) ranks() []int32 {
-	ranks := make([]int32, len(s.after))
-	for c, rank := s.after[0], int32(0); c != 0; c, rank = s.after[c], rank+1 {
-		ranks[c] = rank
-	}
-	return ranks
 }
