@@ -34,6 +34,8 @@ type BaumWelchOptions struct {
 	// SingleMStep gives textbook Baum-Welch, with one M-step after each pass
 	// over the pairs. By default the M-step is repeated on the same counts
 	// until the rates settle, which saves most of the passes under TKF92.
+	// With package svi it gives the published SVI-BW, which averages births
+	// and deaths where the default averages the counts of transitions.
 	SingleMStep bool
 
 	// Threads is the number of goroutines. 0 means one for each core. The
@@ -94,13 +96,13 @@ type ScoreOptions struct {
 // alignments. Unless opt.FixTimes is set it first moves the pair's Time, in
 // place, to the maximum that [tkf.Aligner.FitTime] finds. The sum of the scores
 // compares models on held-out data.
-func Score(ctx context.Context, m *tkf.Model, pairs []tkf.Pair, opt ScoreOptions) ([]float64, error) {
+func Score(ctx context.Context, m tkf.Process, pairs []tkf.Pair, opt ScoreOptions) ([]float64, error) {
 	if err := validatePairs(pairs); err != nil {
 		return nil, err
 	}
-	aligners := make([]*tkf.Aligner, parallel.Workers(opt.Threads, len(pairs)))
+	aligners := make([]tkf.Scorer, parallel.Workers(opt.Threads, len(pairs)))
 	for w := range aligners {
-		aligners[w] = tkf.NewAligner(m)
+		aligners[w] = m.NewScorer()
 	}
 	scores := make([]float64, len(pairs))
 	err := parallel.For(ctx, opt.Threads, len(pairs), func(w, i int) (err error) {

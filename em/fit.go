@@ -48,7 +48,33 @@ var ErrDescent = errors.New("em: a step lowered the objective")
 // If ctx ends or a step fails, Fit returns the best model so far with the
 // error. Iterations is 0 if not even the start was scored.
 func Fit[M, D, S any](ctx context.Context, l Learner[M, D, S], start M, data []D, opt Options) (Result[M], error) {
-	f := fitter[M, D, S]{learner: l, data: data, opt: opt, reach: firstReach, best: iterate[M]{model: start}}
+	return Resume(ctx, l, State[M, S]{Result: Result[M]{Model: start}}, data, opt, nil)
+}
+
+// State is where a fit stands between two steps. With the item state that the
+// data hold at that moment, it is all that [Resume] needs.
+type State[M, S any] struct {
+	Result[M]
+	Stats    S         // expected under Model; for the caller alone
+	Next     M         // one EM step from Model
+	X, NextX []float64 // Model and Next packed, if there is an [Accelerator]
+	Reach    float64   // the longest SQUAREM step allowed
+	LastGain float64   // of the objective, for the stopping rule
+}
+
+// Resume is [Fit] for those who watch or save a run. Unless each is nil, it is
+// called with every state from which the fit could go on, and its error ends the
+// fit. Continuing from such a state gives the same result as an unbroken run. A
+// state that has only a Model is the start.
+func Resume[M, D, S any](ctx context.Context, l Learner[M, D, S], from State[M, S], data []D, opt Options, each func(State[M, S]) error) (Result[M], error) {
+	f := fitter[M, D, S]{
+		learner: l, data: data, opt: opt, each: each,
+		iterations: from.Iterations, converged: from.Converged, reach: from.Reach, lastGain: from.LastGain,
+		best: iterate[M, S]{
+			model: from.Model, next: from.Next, x: from.X, nextX: from.NextX,
+			logLikelihood: from.LogLikelihood, objective: from.Objective,
+		},
+	}
 	switch {
 	case len(data) == 0:
 		return f.result(), errors.New("em: no data")
@@ -70,7 +96,8 @@ func Fit[M, D, S any](ctx context.Context, l Learner[M, D, S], start M, data []D
 }
 
 // An iterate is a scored model together with the EM step from it.
-type iterate[M any] struct {
+type iterate[M, S any] struct {
+	stats                    S
 	model, next              M
 	x, nextX                 []float64 // the two packed, if there is an Accelerator
 	logLikelihood, objective float64
@@ -81,53 +108,74 @@ type fitter[M, D, S any] struct {
 	accelerator Accelerator[M, D] // may be nil
 	data        []D
 	opt         Options
+	each        func(State[M, S]) error // may be nil
 
-	best       iterate[M]
-	iterations int
-	converged  bool
-	reach      float64 // the longest SQUAREM step allowed
+	best            iterate[M, S]
+	iterations      int
+	converged       bool
+	reach, lastGain float64
 }
 
 func (f *fitter[M, D, S]) run(ctx context.Context) error {
-	first, err := f.step(ctx, f.best.model)
-	if err != nil {
-		return err
-	}
-	f.accept(first)
-	lastGain := math.Inf(1)
-	for f.iterations < f.opt.MaxIter {
-		from := f.best
-		to, err := f.step(ctx, from.next)
-		if err != nil {
+	for !f.converged && f.iterations < f.opt.MaxIter {
+		if err := f.advance(ctx); err != nil {
 			return err
 		}
-		gain, size := to.objective-from.objective, 1+math.Abs(from.objective)
-		if gain < -1e-8*size {
-			return fmt.Errorf("%w from %v to %v", ErrDescent, from.objective, to.objective)
+		if f.each == nil {
+			continue
 		}
-		if gain >= 0 {
-			f.accept(to)
-		}
-		// Gains shrink geometrically, so the sum of those to come is known.
-		tol := f.opt.Tol * float64(len(f.data))
-		if gain <= 1e-15*size || lastGain < tol && gain < tol*(1-gain/lastGain) {
-			f.converged = true
-			return nil
-		}
-		lastGain = gain
-		if f.accelerator != nil && !f.opt.NoAcceleration && f.iterations+2 <= f.opt.MaxIter {
-			if err := f.jump(ctx, from); err != nil {
-				return err
-			}
-			lastGain = max(gain, f.best.objective-to.objective)
+		err := f.each(State[M, S]{
+			Result: f.result(), Stats: f.best.stats, Next: f.best.next,
+			X: f.best.x, NextX: f.best.nextX, Reach: f.reach, LastGain: f.lastGain,
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// advance scores the start, or else takes an EM step and tries a jump from it.
+func (f *fitter[M, D, S]) advance(ctx context.Context) error {
+	from := f.best
+	if f.iterations == 0 {
+		first, err := f.step(ctx, from.model)
+		if err == nil {
+			f.reach, f.lastGain = firstReach, math.Inf(1)
+			f.accept(first)
+		}
+		return err
+	}
+	to, err := f.step(ctx, from.next)
+	if err != nil {
+		return err
+	}
+	gain, size := to.objective-from.objective, 1+math.Abs(from.objective)
+	if gain < -1e-8*size {
+		return fmt.Errorf("%w from %v to %v", ErrDescent, from.objective, to.objective)
+	}
+	if gain >= 0 {
+		f.accept(to)
+	}
+	// Gains shrink geometrically, so the sum of those to come is known.
+	tol := f.opt.Tol * float64(len(f.data))
+	if gain <= 1e-15*size || f.lastGain < tol && gain < tol*(1-gain/f.lastGain) {
+		f.converged = true
+		return nil
+	}
+	f.lastGain = gain
+	if f.accelerator != nil && !f.opt.NoAcceleration && f.iterations+2 <= f.opt.MaxIter {
+		if err := f.jump(ctx, from); err != nil {
+			return err
+		}
+		f.lastGain = max(gain, f.best.objective-to.objective)
+	}
+	return nil
+}
+
 // step scores m and takes one EM step from it.
-func (f *fitter[M, D, S]) step(ctx context.Context, m M) (iterate[M], error) {
-	it := iterate[M]{model: m, x: f.pack(m)}
+func (f *fitter[M, D, S]) step(ctx context.Context, m M) (iterate[M, S], error) {
+	it := iterate[M, S]{model: m, x: f.pack(m)}
 	if err := ctx.Err(); err != nil {
 		return it, err
 	}
@@ -135,7 +183,7 @@ func (f *fitter[M, D, S]) step(ctx context.Context, m M) (iterate[M], error) {
 	if err != nil {
 		return it, err
 	}
-	it.logLikelihood, it.objective = logLikelihood, logLikelihood
+	it.stats, it.logLikelihood, it.objective = stats, logLikelihood, logLikelihood
 	if p, ok := f.learner.(Penalizer[M]); ok {
 		it.objective += p.LogPrior(m)
 	}
@@ -163,7 +211,7 @@ func (f *fitter[M, D, S]) restore(x []float64) error {
 	return err
 }
 
-func (f *fitter[M, D, S]) accept(it iterate[M]) {
+func (f *fitter[M, D, S]) accept(it iterate[M, S]) {
 	f.best = it
 	if f.opt.Progress != nil {
 		f.opt.Progress(Step{Iteration: f.iterations, LogLikelihood: it.logLikelihood, Objective: it.objective})

@@ -3,6 +3,8 @@ package em
 import (
 	"context"
 	"io"
+
+	"github.com/ramus-phylo/ramus/tkf"
 )
 
 // A Learner supplies the two steps of EM for models of type M, data items of
@@ -86,10 +88,23 @@ type Describer[M any] interface {
 	Describe(m M) Description
 }
 
+// PairLearner is a [Learner] of a TKF model from unaligned pairs. The state of
+// a pair is its Time, and a Time of 0 is not known yet.
+type PairLearner[M any] interface {
+	Learner[M, tkf.Pair, Tally]
+	Penalizer[M]
+	Accelerator[M, tkf.Pair]
+	Settler[M, tkf.Pair]
+	Differentiator[M]
+	Storer[M, tkf.Pair]
+	Describer[M]
+}
+
 // Description lists the parts of a model that are worth watching.
 type Description struct {
 	Parameters    []Parameter
 	Distributions []Distribution
+	Mixtures      []Components
 }
 
 // Parameter is a number that a user would report, such as a rate.
@@ -98,11 +113,17 @@ type Parameter struct {
 	Value float64
 }
 
-// Distribution is a vector of probabilities, such as the weights of a mixture.
+// Distribution is a table whose rows are probabilities that add up to 1.
 type Distribution struct {
-	Name  string
-	Probs []float64
-	// Profiles is nil, or has for each component of a mixture a vector of
-	// probabilities that tells it from the others, whatever its label.
+	Name string
+	Rows [][]float64
+}
+
+// Components are the parts of a mixture.
+type Components struct {
+	Name    string    // of one part, such as "domain"
+	Weights []float64 // they add up to 1
+	// Profiles has for each part a distribution over what it generates, which
+	// tells it from the others whatever its label.
 	Profiles [][]float64
 }

@@ -12,6 +12,7 @@ import (
 // The groups of the statistics of TKF91 and TKF92.
 const (
 	transitionsGroup = "transitions"
+	linksGroup       = "links"         // in place of the transitions, under SingleMStep
 	substGroup       = "substitutions" // absent unless that model is fitted
 )
 
@@ -23,11 +24,21 @@ type pairLearner struct {
 	substPrior SubstPrior
 }
 
+// NewTKFLearner returns the two steps of [BaumWelch], for [Fit] or package svi,
+// with the default prior on substitutions centered on start. It ignores
+// opt.Options, opt.Start and opt.TKF91: a model with r = 0 stays TKF91.
+//
+// Where times and substitutions are both fitted, start must have a mean rate
+// of 1. A learner serves one fit at a time.
+func NewTKFLearner(start *tkf.Model, opt BaumWelchOptions) PairLearner[*tkf.Model] {
+	return newPairLearner(start.Subst(), opt)
+}
+
 func newPairLearner(subst *ctmc.Model, opt BaumWelchOptions) *pairLearner {
 	l := &pairLearner{opt: opt, indelPrior: WeakIndelPrior()}
 	l.fixTimes, l.threads = opt.FixTimes, opt.Threads
 	l.newCounter = func(m *tkf.Model) pairCounter[*tkf.Model] {
-		return &tkfCounter{aligner: tkf.NewAligner(m), fitSubst: opt.FitSubst != nil}
+		return &tkfCounter{aligner: tkf.NewAligner(m), fitSubst: opt.FitSubst != nil, convert: opt.SingleMStep}
 	}
 	if opt.IndelPrior != nil {
 		l.indelPrior = *opt.IndelPrior
@@ -43,6 +54,8 @@ func newPairLearner(subst *ctmc.Model, opt BaumWelchOptions) *pairLearner {
 type tkfCounter struct {
 	aligner  *tkf.Aligner
 	counts   tkf.Counts
+	rates    tkf.Rates
+	convert  bool // turn transitions into births and deaths at once
 	fitSubst bool
 	bridge   *ctmc.Bridge
 	size     int
@@ -50,6 +63,7 @@ type tkfCounter struct {
 
 func (c *tkfCounter) reset(m *tkf.Model) {
 	c.aligner.Reset(m)
+	c.rates = m.Rates()
 	if c.fitSubst {
 		c.bridge, c.size = ctmc.NewBridge(m.Subst()), m.Subst().Size()
 	}
@@ -62,7 +76,16 @@ func (c *tkfCounter) improveTime(t float64) (float64, error) {
 }
 
 func (c *tkfCounter) add(to Tally, t float64) error {
-	to.SpreadTransitions(transitionsGroup, t, 1, &c.counts.Transitions)
+	if c.convert {
+		branch, err := c.rates.At(t)
+		if err != nil {
+			return err
+		}
+		s := branch.Stats(&c.counts.Transitions)
+		floats.Add(to.Counts(linksGroup, 8), []float64{s.Births, s.Deaths, s.LinkTime, s.Time, s.Links, s.Sequences, s.Extensions, s.Fragments})
+	} else {
+		to.SpreadTransitions(transitionsGroup, t, 1, &c.counts.Transitions)
+	}
 	if !c.fitSubst {
 		return nil
 	}
@@ -79,7 +102,7 @@ func (c *tkfCounter) flush(to Tally) {
 }
 
 func (l *pairLearner) Maximize(ctx context.Context, m *tkf.Model, s Tally) (*tkf.Model, error) {
-	rates, err := l.maximizeRates(ctx, m.Rates(), s.TimeBins(transitionsGroup))
+	rates, err := l.maximizeRates(ctx, m.Rates(), s)
 	if err != nil {
 		return nil, err
 	}
@@ -92,15 +115,25 @@ func (l *pairLearner) Maximize(ctx context.Context, m *tkf.Model, s Tally) (*tkf
 	return tkf.New(subst, rates)
 }
 
-func (l *pairLearner) maximizeRates(ctx context.Context, rates tkf.Rates, counts TimeBins) (tkf.Rates, error) {
+// linkStats returns the births, deaths and the like that s implies under rates.
+func (l *pairLearner) linkStats(rates tkf.Rates, s Tally) (tkf.Stats, error) {
+	if !l.opt.SingleMStep {
+		stats, _, err := s.TimeBins(transitionsGroup).Stats(rates)
+		return stats, err
+	}
+	n := s.Counts(linksGroup, 8)
+	return tkf.Stats{Births: n[0], Deaths: n[1], LinkTime: n[2], Time: n[3], Links: n[4], Sequences: n[5], Extensions: n[6], Fragments: n[7]}, nil
+}
+
+func (l *pairLearner) maximizeRates(ctx context.Context, rates tkf.Rates, s Tally) (tkf.Rates, error) {
 	if l.opt.SingleMStep {
-		s, _, err := counts.Stats(rates)
+		stats, err := l.linkStats(rates, s)
 		if err != nil {
 			return rates, err
 		}
-		return MaximizeIndel(rates, s, l.indelPrior)
+		return MaximizeIndel(rates, stats, l.indelPrior)
 	}
-	fit, err := FitIndel(ctx, rates, counts, l.indelPrior, Options{Tol: 1e-9})
+	fit, err := FitIndel(ctx, rates, s.TimeBins(transitionsGroup), l.indelPrior, Options{Tol: 1e-9})
 	return fit.Model, err
 }
 

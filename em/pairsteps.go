@@ -2,14 +2,11 @@ package em
 
 import (
 	"context"
-	"encoding/binary"
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/internal/parallel"
-	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
 )
 
@@ -30,7 +27,7 @@ type pairCounter[M any] interface {
 
 // pairSteps is what the learners of all models of pairs share: the parallel
 // E-step, and the care of each pair's time.
-type pairSteps[M any] struct {
+type pairSteps[M tkf.Process] struct {
 	fixTimes   bool
 	threads    int
 	newCounter func(M) pairCounter[M]
@@ -156,29 +153,4 @@ func (s *pairSteps[M]) setTimes(x []float64, pairs []tkf.Pair) {
 	for i, logTime := range x {
 		pairs[i].Time = boundTime(math.Exp(logTime))
 	}
-}
-
-func (s *pairSteps[M]) AppendItem(b []byte, p *tkf.Pair) []byte {
-	for _, residues := range [2][]seq.Symbol{p.X, p.Y} {
-		b = binary.AppendUvarint(b, uint64(len(residues)))
-		for _, symbol := range residues {
-			b = binary.AppendUvarint(b, uint64(symbol))
-		}
-	}
-	if s.fixTimes {
-		b = s.AppendState(b, p)
-	}
-	return b
-}
-
-func (s *pairSteps[M]) AppendState(b []byte, p *tkf.Pair) []byte {
-	return binary.LittleEndian.AppendUint64(b, math.Float64bits(p.Time))
-}
-
-func (s *pairSteps[M]) SetState(p *tkf.Pair, state []byte) error {
-	if len(state) != 8 {
-		return fmt.Errorf("em: %d bytes are not a pair's time", len(state))
-	}
-	p.Time = math.Float64frombits(binary.LittleEndian.Uint64(state))
-	return nil
 }

@@ -13,7 +13,7 @@ const (
 
 // jump extrapolates along the two EM steps that began at from, steadies the
 // outcome with one more step, and keeps it if it beats the best model.
-func (f *fitter[M, D, S]) jump(ctx context.Context, from iterate[M]) error {
+func (f *fitter[M, D, S]) jump(ctx context.Context, from iterate[M, S]) error {
 	x, length := extrapolate(from.x, f.best.x, f.best.nextX, f.reach)
 	to, err := f.try(ctx, x)
 	if ctx.Err() != nil {
@@ -31,10 +31,10 @@ func (f *fitter[M, D, S]) jump(ctx context.Context, from iterate[M]) error {
 	return nil
 }
 
-func (f *fitter[M, D, S]) try(ctx context.Context, x []float64) (iterate[M], error) {
+func (f *fitter[M, D, S]) try(ctx context.Context, x []float64) (iterate[M, S], error) {
 	m, err := f.accelerator.Unpack(x, f.best.model, f.data)
 	if err != nil {
-		return iterate[M]{}, err
+		return iterate[M, S]{}, err
 	}
 	landing, err := f.step(ctx, m)
 	if err != nil {

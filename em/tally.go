@@ -87,6 +87,9 @@ func (t Tally) AddScaled(weight float64, other Tally) {
 // empty bins, so that total does not depend on what t held before.
 func (t Tally) drain(total Tally) {
 	for group, bins := range t {
+		if total[group] == nil {
+			total[group] = map[float64][]float64{}
+		}
 		for time, counts := range bins {
 			if slices.ContainsFunc(counts, func(n float64) bool { return n != 0 }) {
 				floats.Add(total.At(group, time, len(counts)), counts)
