@@ -60,14 +60,16 @@ func BaumWelch(ctx context.Context, subst *ctmc.Model, pairs []tkf.Pair, opt Bau
 	if subst != nil && opt.FitSubst != nil && !opt.FixTimes {
 		subst = subst.Normalized()
 	}
-	start, err := tkf.New(subst, opt.startRates(pairs))
+	start, err := tkf.New(subst, opt.StartRates(pairs))
 	if err != nil {
 		return Result[*tkf.Model]{}, err
 	}
 	return Fit(ctx, newPairLearner(subst, opt), start, pairs, opt.Options)
 }
 
-func (opt BaumWelchOptions) startRates(pairs []tkf.Pair) tkf.Rates {
+// StartRates returns the rates from which [BaumWelch] begins on pairs, of which
+// there must be at least one.
+func (opt BaumWelchOptions) StartRates(pairs []tkf.Pair) tkf.Rates {
 	rates := opt.Start
 	if opt.TKF91 {
 		rates.R = 0

@@ -1,13 +1,11 @@
 package em
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/ctmc"
-	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
 )
 
@@ -30,21 +28,21 @@ func (l *pairLearner) Gradient(m *tkf.Model, s Tally) ([]float64, error) {
 	if !l.opt.FixTimes {
 		bySubst.addRateGradient(-floats.Sum(bySubst.exchange), subst)
 	}
-	return bySubst.appendFree(g, subst, *l.opt.FitSubst), nil
+	return appendMatrixGradients(g, []*ctmc.Model{subst}, *l.opt.FitSubst, []matrixGradient{bySubst}), nil
 }
 
-func (l *pairLearner) Move(m *tkf.Model, dx []float64) (moved *tkf.Model, err error) {
+func (l *pairLearner) Move(m *tkf.Model, dx []float64) (*tkf.Model, error) {
 	rates, dx := moveRates(m.Rates(), dx)
-	subst := m.Subst()
+	substs := []*ctmc.Model{m.Subst()}
 	if l.opt.FitSubst != nil {
-		if subst, _, err = moveMatrix(subst, *l.opt.FitSubst, dx); err != nil {
+		if err := moveMatrices(substs, *l.opt.FitSubst, dx); err != nil {
 			return nil, err
 		}
 		if !l.opt.FixTimes {
-			subst = subst.Normalized()
+			substs[0] = substs[0].Normalized()
 		}
 	}
-	return tkf.New(subst, rates)
+	return tkf.New(substs[0], rates)
 }
 
 // appendRatesGradient differentiates by log μ, logit(λ/μ) and, unless r is 0,
@@ -72,149 +70,115 @@ func moveRates(r tkf.Rates, dx []float64) (moved tkf.Rates, rest []float64) {
 	return moved, dx[n:]
 }
 
-// appendWeightsGradient differentiates Σ (counts+prior)·log weights by the
-// logarithms of the weights before they are normalized.
-func appendWeightsGradient(g, weights, counts []float64, prior float64) []float64 {
+// appendChoiceGradient differentiates Σ (counts+prior)·log probs by the
+// logarithms of the probabilities before they are normalized.
+func appendChoiceGradient(g, probs, counts []float64, prior float64) []float64 {
 	first, total := len(g), 0.0
-	for i, w := range weights {
+	for i, prob := range probs {
 		n := 0.0
-		if w > 0 {
+		if prob > 0 {
 			n = counts[i] + prior
 		}
 		g, total = append(g, n), total+n
 	}
-	floats.AddScaled(g[first:], -total, weights)
+	floats.AddScaled(g[first:], -total, probs)
 	return g
 }
 
-func moveWeights(weights, dx []float64) (moved, rest []float64) {
-	moved = make([]float64, len(weights))
-	for i, w := range weights {
-		moved[i] = w * math.Exp(dx[i])
-	}
-	floats.Scale(1/floats.Sum(moved), moved)
-	return moved, dx[len(weights):]
+func moveChoice(probs, dx []float64) (rest []float64) {
+	x := appendChoice(nil, probs)
+	floats.Add(x, dx[:len(x)])
+	cutChoice(x, probs)
+	return dx[len(x):]
 }
 
-// A matrixGradient holds derivatives by the logarithm of each exchangeability
-// and frequency, as if all of them were free.
-type matrixGradient struct{ exchange, freqs []float64 }
+func (p *mixedParts) appendRatesGradient(g []float64, r tkf.Rates, counts TimeBins) ([]float64, error) {
+	counts.Add(0, p.pseudocount, equilibriumDraws(1, 1))
+	s, _, err := counts.Stats(r)
+	return appendRatesGradient(g, r, s, p.indelPrior), err
+}
 
-func substGradient(m *ctmc.Model, s ctmc.Stats, prior SubstPrior) matrixGradient {
-	size, exchange := m.Size(), m.Exchange()
-	g := matrixGradient{exchange: make([]float64, len(exchange)), freqs: slices.Clone(s.Start)}
-	if prior.Freqs != nil {
-		floats.Add(g.freqs, prior.Freqs)
+// appendClassesGradient counts the prior of shared parameters once.
+func (p *mixedParts) appendClassesGradient(g []float64, substs []*ctmc.Model, s Tally) []float64 {
+	if !p.fitsClasses() {
+		return g
 	}
-	pair := 0
-	for i := range size {
-		for j := i + 1; j < size; j++ {
-			// Jumps seen, less those that the rates lead one to expect.
-			toJ := s.Jumps[i*size+j] - s.Dwell[i]*exchange[pair]*m.Freq(j)
-			toI := s.Jumps[j*size+i] - s.Dwell[j]*exchange[pair]*m.Freq(i)
-			g.freqs[j] += toJ
-			g.freqs[i] += toI
-			g.exchange[pair] = toJ + toI - prior.Dwell*exchange[pair]
-			if prior.Jumps != nil && exchange[pair] > 0 {
-				g.exchange[pair] += prior.Jumps[pair]
-			}
-			pair++
+	share := 1.0
+	if p.constraint.SharedExchange {
+		share /= float64(len(substs))
+	}
+	prior := SubstPrior{Jumps: slices.Clone(p.substPrior.Jumps), Dwell: share * p.substPrior.Dwell}
+	floats.Scale(share, prior.Jumps)
+	var gradients []matrixGradient
+	for k, group := range numberedGroups(classGroup, len(substs)) {
+		if prior.Freqs = nil; p.constraint.freqOwner(k) == k {
+			prior.Freqs = p.substPrior.Freqs
+		}
+		gradients = append(gradients, substGradient(substs[k], s.Subst(group, substs[k].Size()), prior))
+	}
+	return appendMatrixGradients(g, substs, p.constraint, gradients)
+}
+
+func (p *mixedParts) moveClasses(substs []*ctmc.Model, dx []float64) error {
+	if !p.fitsClasses() {
+		return nil
+	}
+	return moveMatrices(substs, p.constraint, dx)
+}
+
+func (l *mixtureLearner) Gradient(m *tkf.Mixture, s Tally) (g []float64, err error) {
+	p := splitMixture(m)
+	g = appendChoiceGradient(nil, p.weights, s.Counts(componentWeightsGroup, len(p.weights)), l.pseudocount)
+	for k, group := range numberedGroups(componentGroup, len(p.rates)) {
+		if g, err = l.appendRatesGradient(g, p.rates[k], s.TimeBins(group)); err != nil {
+			return nil, err
 		}
 	}
-	return g
+	return l.appendClassesGradient(g, p.substs, s), nil
 }
 
-// addRateGradient adds weight times the gradient of m's mean rate. It corrects
-// for a Move that ends by bringing that rate back to 1.
-func (g matrixGradient) addRateGradient(weight float64, m *ctmc.Model) {
-	exchange, pair := m.Exchange(), 0
-	for i := range m.Size() {
-		for j := i + 1; j < m.Size(); j++ {
-			flux := weight * 2 * m.Freq(i) * m.Freq(j) * exchange[pair]
-			g.exchange[pair] += flux
-			g.freqs[i] += flux
-			g.freqs[j] += flux
-			pair++
+func (l *mixtureLearner) Move(m *tkf.Mixture, dx []float64) (*tkf.Mixture, error) {
+	p := splitMixture(m)
+	dx = moveChoice(p.weights, dx)
+	for k, rates := range p.rates {
+		p.rates[k], dx = moveRates(rates, dx)
+	}
+	if err := l.moveClasses(p.substs, dx); err != nil {
+		return nil, err
+	}
+	return p.join()
+}
+
+func (l *mixDomLearner) Gradient(m *tkf.MixDom, s Tally) (g []float64, err error) {
+	p := m.Params()
+	domains, fragments := len(p.Domains), len(p.Domains[0].Fragments)
+	counts := slices.Clone(s.Counts(domainWeightsGroup, domains))
+	for _, group := range numberedGroups(sitesGroup, domains) {
+		counts = append(counts, s.Counts(group, fragments*(fragments+len(p.Classes)+2))...)
+	}
+	eachChoice(&p, func(probs []float64) {
+		g, counts = appendChoiceGradient(g, probs, counts, l.pseudocount), counts[len(probs):]
+	})
+	groups := append([]string{topGroup}, numberedGroups(domainGroup, domains)...)
+	eachRates(&p, func(rates tkf.Rates) tkf.Rates {
+		if err == nil {
+			g, err = l.appendRatesGradient(g, rates, s.TimeBins(groups[0]))
 		}
-	}
+		groups = groups[1:]
+		return rates
+	})
+	return l.appendClassesGradient(g, p.Classes, s), err
 }
 
-// appendFree appends the derivatives by the parameters that c leaves free.
-func (g matrixGradient) appendFree(x []float64, m *ctmc.Model, c Constraint) []float64 {
-	x = appendPooled(x, g.exchange, c.exchangeShifts(m.Alphabet()))
-	return appendPooled(x, appendWeightsGradient(nil, m.Freqs(), g.freqs, 0), c.freqShifts(m.Alphabet()))
-}
-
-func moveMatrix(m *ctmc.Model, c Constraint, dx []float64) (moved *ctmc.Model, rest []float64, err error) {
-	exchange := m.Exchange()
-	logFactors, dx := spreadShifts(len(exchange), dx, c.exchangeShifts(m.Alphabet()))
-	for pair, logFactor := range logFactors {
-		exchange[pair] *= math.Exp(logFactor)
+func (l *mixDomLearner) Move(m *tkf.MixDom, dx []float64) (*tkf.MixDom, error) {
+	p := m.Params()
+	eachChoice(&p, func(probs []float64) { dx = moveChoice(probs, dx) })
+	eachRates(&p, func(rates tkf.Rates) tkf.Rates {
+		rates, dx = moveRates(rates, dx)
+		return rates
+	})
+	if err := l.moveClasses(p.Classes, dx); err != nil {
+		return nil, err
 	}
-	logFactors, dx = spreadShifts(m.Size(), dx, c.freqShifts(m.Alphabet()))
-	freqs, _ := moveWeights(m.Freqs(), logFactors)
-	moved, err = m.With(exchange, freqs)
-	return moved, dx, err
-}
-
-// shifts lists for each free parameter the entries whose logarithm it shifts.
-type shifts [][]int
-
-// add lets parameter k shift an entry.
-func (s *shifts) add(k, entry int) {
-	for len(*s) <= k {
-		*s = append(*s, nil)
-	}
-	(*s)[k] = append((*s)[k], entry)
-}
-
-func (c Constraint) exchangeShifts(a *seq.Alphabet) (s shifts) {
-	for _, labels := range c.factors(a) {
-		first := len(s)
-		for pair, label := range labels {
-			if label != heldPair {
-				s.add(first+label, pair)
-			}
-		}
-	}
-	return s
-}
-
-func (c Constraint) freqShifts(a *seq.Alphabet) (s shifts) {
-	for state := range a.Size() {
-		switch c.Freqs {
-		case FreeFreqs:
-			s.add(state, state)
-		case F1x4Freqs:
-			for _, base := range a.Bases(seq.Symbol(state)) {
-				s.add(int(base), state)
-			}
-		case F3x4Freqs:
-			for position, base := range a.Bases(seq.Symbol(state)) {
-				s.add(4*position+int(base), state)
-			}
-		}
-	}
-	return s
-}
-
-func appendPooled(g, byEntry []float64, s shifts) []float64 {
-	for _, entries := range s {
-		sum := 0.0
-		for _, entry := range entries {
-			sum += byEntry[entry]
-		}
-		g = append(g, sum)
-	}
-	return g
-}
-
-func spreadShifts(n int, dx []float64, s shifts) (byEntry, rest []float64) {
-	byEntry = make([]float64, n)
-	for k, entries := range s {
-		for _, entry := range entries {
-			byEntry[entry] += dx[k]
-		}
-	}
-	return byEntry, dx[len(s):]
+	return tkf.NewMixDom(p)
 }

@@ -109,8 +109,9 @@ type Description struct {
 
 // Parameter is a number that a user would report, such as a rate.
 type Parameter struct {
-	Name  string
-	Value float64
+	Name    string
+	Value   float64
+	Meaning string // a few words for a report
 }
 
 // Distribution is a table whose rows are probabilities that add up to 1.
@@ -123,6 +124,7 @@ type Distribution struct {
 type Components struct {
 	Name    string    // of one part, such as "domain"
 	Weights []float64 // they add up to 1
+	Draws   float64   // how often one item chooses among the parts, on average
 	// Profiles has for each part a distribution over what it generates, which
 	// tells it from the others whatever its label.
 	Profiles [][]float64

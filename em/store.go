@@ -62,6 +62,17 @@ func (l *pairLearner) Settings() map[string]string {
 	}
 }
 
+func (p *mixedParts) Settings() map[string]string {
+	return map[string]string{
+		"FixTimes":    fmt.Sprint(p.opt.FixTimes),
+		"SingleMStep": fmt.Sprint(p.opt.SingleMStep),
+		"IndelPrior":  fmt.Sprintf("%+v", p.indelPrior),
+		"Constraint":  fmt.Sprintf("%+v", p.constraint),
+		"SubstPrior":  checksum(p.substPrior),
+		"Pseudocount": fmt.Sprint(p.pseudocount),
+	}
+}
+
 // checksum stands for a prior that is too long to quote in a message.
 func checksum(prior SubstPrior) string {
 	return fmt.Sprintf("checksum %08x", crc32.ChecksumIEEE(fmt.Append(nil, prior)))

@@ -2,6 +2,7 @@ package svi
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -76,8 +77,9 @@ func pool(blocks ...block) block {
 
 func (b block) mean() em.Tally { return scaled(1/b.Items, b.Sum) }
 
-// A tail holds the later half of a run of any length in at most 17 blocks, for
-// Polyak-Ruppert averaging. The spread among them measures the average's noise.
+// A tail holds the later steps of a run of any length in fewer than maxBlocks
+// blocks, for Polyak-Ruppert averaging. The spread among them measures the noise
+// of the average.
 type tail struct {
 	Blocks []block // the last may be unfinished
 	Steps  int
@@ -94,7 +96,8 @@ func blockSize(steps int) int {
 	return size
 }
 
-func (t *tail) add(step block) {
+// add adds a step, and drops the blocks that lie within the first burnIn of all.
+func (t *tail) add(step block, burnIn float64) {
 	size := blockSize(t.Steps)
 	if t.Steps%size == 0 {
 		t.Blocks = append(t.Blocks, step)
@@ -103,12 +106,12 @@ func (t *tail) add(step block) {
 		*last = pool(*last, step)
 	}
 	t.Steps++
-	begun := (t.Steps + size - 1) / size
-	t.Blocks = t.Blocks[len(t.Blocks)-(begun-t.Steps/size/2):]
+	wanted := (t.Steps+size-1)/size - int(burnIn*float64(t.Steps/size))
+	t.Blocks = t.Blocks[max(0, len(t.Blocks)-wanted):]
 	if blockSize(t.Steps) > size {
-		merged := make([]block, len(t.Blocks)/2)
-		for i := range merged {
-			merged[i] = pool(t.Blocks[2*i], t.Blocks[2*i+1])
+		var merged []block
+		for two := range slices.Chunk(t.Blocks[len(t.Blocks)%2:], 2) {
+			merged = append(merged, pool(two...))
 		}
 		t.Blocks = merged
 	}

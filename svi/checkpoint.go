@@ -45,6 +45,7 @@ type state struct {
 	StreamDigest uint64 // of the items read
 	Average      Average
 	Tail         tail
+	Settled      bool // at the last test
 	Adam         optimize.Adam
 	Position     []float64
 
@@ -102,6 +103,7 @@ func (t *trainer[M, D]) prepareCheckpoints() error {
 		maps.Copy(t.Settings, map[string]string{
 			"BatchSize":   fmt.Sprint(t.opt.BatchSize),
 			"Schedule":    fmt.Sprintf("%+v", t.opt.Schedule),
+			"BurnIn":      fmt.Sprint(t.opt.BurnIn),
 			"NoAveraging": fmt.Sprint(t.opt.NoAveraging),
 			"Seed":        fmt.Sprint(t.opt.Seed),
 			"StreamSize":  fmt.Sprint(t.StreamSize),

@@ -67,9 +67,11 @@ type Options struct {
 	BatchSize int
 	// Schedule gives the step sizes. The zero value is RobbinsMonro(10, 0.7).
 	Schedule Schedule
-	// NoAveraging returns the last iterate. By default the result averages the
-	// later half of the steps (Polyak and Juditsky 1992): under SVI their
-	// statistics, and under Adam their parameters.
+	// BurnIn is the share of the steps, up to 0.75, that the result leaves out.
+	// It averages the rest (Polyak and Juditsky 1992): under SVI their
+	// statistics, and under Adam their parameters. 0 means 0.25.
+	BurnIn float64
+	// NoAveraging returns the last iterate instead.
 	NoAveraging bool
 	// Seed fixes the order of the items.
 	Seed uint64
@@ -97,26 +99,52 @@ type Options struct {
 	Resume []byte
 }
 
-// Result is the outcome of a fit.
+// Result is a fitted model, and how the fit went.
 type Result[M any] struct {
 	Model M
+	Outcome
+}
 
-	// LogLikelihood is that of all the data under Model. If some items were
-	// never visited, or the run was cut short, it is instead Estimated from the
+// Outcome is the part of a [Result] that is alike for all models.
+type Outcome struct {
+	// LogLikelihood is that of all the data under the model. If some items
+	// were never visited, or the run was cut short, it is instead Estimated from the
 	// later minibatches.
 	LogLikelihood float64
 	Estimated     bool
 
+	Method     Method
 	Iterations int // minibatches, or passes over the data
 	Visits     int // items handed to the E-step, repeats included
 
 	Converged    bool // Tol was met, or the fit StoppedEarly
 	StoppedEarly bool // the held-out score had stopped rising
 
-	// Warnings names the components of Model that are empty or collapsed.
+	// Warnings names the components of the model that are empty or collapsed.
 	Warnings []string
 	// History has the last step and an even choice of at most 500 others.
 	History []Step
+}
+
+// String says in a sentence how the fit ended, with a line for each warning.
+func (o Outcome) String() string {
+	verdict, steps, about := "Not converged", "passes", ""
+	if o.StoppedEarly {
+		verdict = "Stopped by the held-out score"
+	} else if o.Converged {
+		verdict = "Converged"
+	}
+	if o.Method.minibatches() {
+		steps = "minibatches"
+	}
+	if o.Estimated {
+		about = "about "
+	}
+	text := fmt.Sprintf("%s after %d %s, at log-likelihood %s%.2f.", verdict, o.Iterations, steps, about, o.LogLikelihood)
+	for _, w := range o.Warnings {
+		text += "\nWarning: " + w + "."
+	}
+	return text
 }
 
 // Fit trains a model. If ctx ends or a step fails, it returns the best model so
@@ -136,9 +164,9 @@ func Fit[M, D any](ctx context.Context, p Problem[M, D], opt Options) (Result[M]
 		err = t.runMinibatches(ctx)
 	}
 	result := t.result
-	result.Iterations, result.Visits = t.Last.Iteration, t.Last.Visits
+	result.Method, result.Iterations, result.Visits = t.opt.Method, t.Last.Iteration, t.Last.Visits
 	result.Converged, result.StoppedEarly = t.Converged || t.stoppedEarly(), t.stoppedEarly()
-	result.Warnings = t.describe(result.Model).warnings()
+	result.Warnings = t.describe(result.Model).warnings(max(t.Size, len(t.Items)))
 	result.History = t.history()
 	return result, err
 }
@@ -181,6 +209,9 @@ func (opt Options) withDefaults(items, heldOut int) (Options, error) {
 	if min(opt.MaxIter, opt.BatchSize, opt.ScoreEvery, opt.Patience) < 0 || !(opt.Tol >= 0) {
 		return opt, errors.New("svi: MaxIter, Tol, BatchSize, ScoreEvery and Patience must not be negative")
 	}
+	if opt.BurnIn = cmp.Or(opt.BurnIn, 0.25); !(opt.BurnIn > 0 && opt.BurnIn <= 0.75) {
+		return opt, fmt.Errorf("svi: BurnIn %v must lie between 0 and 0.75", opt.BurnIn)
+	}
 	opt.Method, opt.BatchSize, opt.Patience = cmp.Or(opt.Method, SVI), cmp.Or(opt.BatchSize, 100), cmp.Or(opt.Patience, 5)
 	opt.Schedule = cmp.Or(opt.Schedule, RobbinsMonro(10, 0.7))
 	maxIter, tol, scoreEvery := 500, 1e-6, max(1, 2*heldOut/max(1, items))
@@ -222,9 +253,9 @@ func (p Problem[M, D]) validate(opt Options) error {
 }
 
 // The state of items settles to these relative tolerances. The errors that the
-// rough one leaves have both signs, and cancel in a batch.
+// rough one leaves have both signs, and mostly cancel in a batch.
 const (
-	roughly = 0.05
+	roughly = 0.1
 	exactly = 1e-6
 )
 

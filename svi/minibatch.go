@@ -34,7 +34,7 @@ func (t *trainer[M, D]) runMinibatches(ctx context.Context) error {
 
 	// The average is worth its one M-step even after ctx has ended.
 	later := pool(t.Tail.Blocks...)
-	t.result = Result[M]{Model: t.model, LogLikelihood: later.LogLikelihood / later.Items * float64(t.Size), Estimated: true}
+	t.result.Model, t.result.LogLikelihood, t.result.Estimated = t.model, later.LogLikelihood/later.Items*float64(t.Size), true
 	m, averageErr := t.estimate(context.WithoutCancel(ctx))
 	if averageErr != nil {
 		return averageErr
@@ -87,7 +87,7 @@ func (t *trainer[M, D]) step(ctx context.Context, stats em.Tally, logLikelihood 
 		return err
 	}
 	t.model = next
-	t.Tail.add(block{Sum: scaled(float64(n), stats), LogLikelihood: logLikelihood, Items: float64(n)})
+	t.Tail.add(block{Sum: scaled(float64(n), stats), LogLikelihood: logLikelihood, Items: float64(n)}, t.opt.BurnIn)
 
 	step := t.observe(t.model, mean, float64(t.Size))
 	step.Iteration, step.Visits, step.LogLikelihood = t.Steps+1, t.Last.Visits+n, logLikelihood/float64(n)
@@ -96,9 +96,12 @@ func (t *trainer[M, D]) step(ctx context.Context, stats em.Tally, logLikelihood 
 		step.Groups[i].ESS = t.Average.Groups[g.Name].ESS()
 	}
 	if t.Tail.due() {
-		if t.Converged, err = t.settled(ctx, step.Parameters); err != nil {
+		settled, err := t.settled(ctx, step.Parameters)
+		if err != nil {
 			return err
 		}
+		// The noise is itself an estimate, so one lucky test is not enough.
+		t.Converged, t.Settled = settled && t.Settled, settled
 	}
 	return t.finish(ctx, step, func() (M, error) { return t.estimate(ctx) })
 }
@@ -175,8 +178,8 @@ func (t *trainer[M, D]) settled(ctx context.Context, report []ParameterStep) (bo
 		for b := range half {
 			trend += (d[half+b] - d[b]) / float64(half)
 		}
-		// Tol is 2.5 standard errors. Those of the data are noise·√passes.
-		allowed := max(t.opt.Tol*math.Abs(center[i])/2.5, noise*math.Sqrt(passes)/2)
+		// Tol is three times the noise. The data's own error is noise·√passes.
+		allowed := max(t.opt.Tol*math.Abs(center[i])/3, noise*math.Sqrt(passes)/2)
 		settled = settled && noise <= allowed && math.Abs(trend) <= 3*allowed
 		if len(report) > 0 {
 			report[i].Noise = noise

@@ -15,8 +15,7 @@ import (
 
 // Uncertainty is the sampling error of a parameter.
 type Uncertainty struct {
-	Name          string
-	Value         float64
+	em.Parameter
 	StandardError float64
 	// RelativeVariance is v, the squared relative error times the number of
 	// items. [ItemsNeeded] turns it into the size of a data set.
@@ -168,7 +167,7 @@ func (p Problem[M, D]) uncertainties(deviations [][]float64) []Uncertainty {
 	var result []Uncertainty
 	for i, parameter := range p.describe(p.Start).Parameters {
 		perItem := stat.Variance(deviations[i], nil) * float64(size)
-		u := Uncertainty{Name: parameter.Name, Value: parameter.Value, StandardError: math.Sqrt(perItem / float64(len(p.Items)))}
+		u := Uncertainty{Parameter: parameter, StandardError: math.Sqrt(perItem / float64(len(p.Items)))}
 		if perItem > 0 {
 			u.RelativeVariance = perItem / (u.Value * u.Value)
 		}

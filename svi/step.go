@@ -170,22 +170,28 @@ func (d description) values() []float64 {
 	return values
 }
 
-// A component is empty below this weight, and has collapsed onto another whose
-// profile is within this Hellinger distance.
+// A component is empty below this weight, or this many draws in all the data,
+// which a prior alone may supply. It has collapsed onto another whose profile
+// is within this Hellinger distance.
 const (
 	emptyWeight       = 1e-3
+	emptyDraws        = 2
 	collapsedDistance = 1e-3
 )
 
-func (d description) warnings() (warnings []string) {
+func (d description) warnings(items int) (warnings []string) {
 	for _, c := range d.Mixtures {
+		least := emptyWeight
+		if draws := c.Draws * float64(items); draws > 0 {
+			least = max(least, emptyDraws/draws)
+		}
 		for i, weight := range c.Weights {
-			if weight < emptyWeight {
-				warnings = append(warnings, fmt.Sprintf("%s %d is empty, with a weight of %.2g", c.Name, i+1, weight))
+			if weight < least {
+				warnings = append(warnings, fmt.Sprintf("%s %d is empty or nearly so, with a weight of %.2g", c.Name, i+1, weight))
 				continue
 			}
 			for j := range i {
-				if c.Weights[j] >= emptyWeight && Hellinger(c.Profiles[i], c.Profiles[j]) < collapsedDistance {
+				if c.Weights[j] >= least && Hellinger(c.Profiles[i], c.Profiles[j]) < collapsedDistance {
 					warnings = append(warnings, fmt.Sprintf("%s %d has collapsed onto %s %d", c.Name, i+1, c.Name, j+1))
 					break
 				}
