@@ -71,7 +71,7 @@ func ExampleFit() {
 		Learner: gapLearner{},
 		Start:   gaps{share: 0.5, mean: [2]float64{3, 10}},
 		Stream:  endlessGaps,
-	}, svi.Options{})
+	}, svi.Options{BatchSize: 500})
 	if err != nil {
 		log.Fatal(err)
 	}
