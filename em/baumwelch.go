@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/internal/parallel"
@@ -17,8 +20,7 @@ type BaumWelchOptions struct {
 
 	// TKF91 holds r at 0.
 	TKF91 bool
-	// Start is where the rates begin. The zero value derives them from the
-	// lengths of the sequences. A Start with r = 0 gives TKF91.
+	// Start is where the rates begin. The zero value leaves them to [StartTKF]. A Start with r = 0 gives TKF91.
 	Start tkf.Rates
 	// IndelPrior is the prior on the rates. nil means [WeakIndelPrior].
 	IndelPrior *IndelPrior
@@ -51,52 +53,80 @@ type BaumWelchOptions struct {
 // starting from the one given or from 1 if that is 0. If ctx ends, it returns
 // the best model so far with ctx's error.
 func BaumWelch(ctx context.Context, subst *ctmc.Model, pairs []tkf.Pair, opt BaumWelchOptions) (Result[*tkf.Model], error) {
-	if len(pairs) == 0 {
-		return Result[*tkf.Model]{}, errors.New("em: no pairs")
-	}
-	if err := validatePairs(pairs); err != nil {
-		return Result[*tkf.Model]{}, err
-	}
 	if subst != nil && opt.FitSubst != nil && !opt.FixTimes {
 		subst = subst.Normalized()
 	}
-	start, err := tkf.New(subst, opt.StartRates(pairs))
+	start, err := StartTKF(ctx, subst, pairs, opt)
 	if err != nil {
 		return Result[*tkf.Model]{}, err
 	}
 	return Fit(ctx, newPairLearner(subst, opt), start, pairs, opt.Options)
 }
 
-// StartRates returns the rates from which [BaumWelch] begins on pairs, of which
-// there must be at least one.
-func (opt BaumWelchOptions) StartRates(pairs []tkf.Pair) tkf.Rates {
-	rates := opt.Start
-	if opt.TKF91 {
-		rates.R = 0
+// StartTKF returns the model from which [BaumWelch] begins. Unless opt.Start
+// gives the rates, they suit the lengths of the sequences, and r is the best of
+// a few values on a sample of the pairs. Long overhangs put the highest peak
+// near r = 1, which EM would not reach from 0.5. If that sample is all of the
+// pairs, each Time of 0 becomes the better of 1 and 0.1.
+func StartTKF(ctx context.Context, subst *ctmc.Model, pairs []tkf.Pair, opt BaumWelchOptions) (*tkf.Model, error) {
+	if len(pairs) == 0 {
+		return nil, errors.New("em: no pairs")
+	}
+	if err := validatePairs(pairs); err != nil {
+		return nil, err
 	}
 	if opt.Start != (tkf.Rates{}) {
-		return rates
-	}
-	if !opt.TKF91 {
-		rates.R = 0.5
+		if opt.TKF91 {
+			opt.Start.R = 0
+		}
+		return tkf.New(subst, opt.Start)
 	}
 	residues := 1 // keeps λ positive if all the sequences are empty
 	for _, p := range pairs {
 		residues += len(p.X) + len(p.Y)
 	}
-	// Known times may be in any unit, such as years. A start at which every
-	// link has died would be a local maximum.
-	unit := 1.0
-	if opt.FixTimes {
-		mean := 0.0
-		for _, p := range pairs {
-			mean += p.Time / float64(len(pairs))
-		}
-		if mean > 1 && !math.IsInf(mean, 0) {
-			unit = mean
+	withR := func(r float64) (*tkf.Model, error) {
+		return tkf.New(subst, tkf.RatesForLength(0.05, r, float64(residues)/float64(2*len(pairs))))
+	}
+	if opt.TKF91 {
+		return withR(0)
+	}
+
+	// Each pair of the sample comes twice, once for each time.
+	size := min(len(pairs), 32)
+	sample := make([]tkf.Pair, 2*size)
+	for k := range sample {
+		if sample[k] = pairs[k/2*len(pairs)/size]; sample[k].Time == 0 && !opt.FixTimes {
+			sample[k].Time = [2]float64{1, 0.1}[k%2]
 		}
 	}
-	return tkf.RatesForLength(0.05/unit, rates.R, float64(residues)/float64(2*len(pairs)))
+	var best *tkf.Model
+	var bestTimes []float64
+	bestScore := math.Inf(-1)
+	for _, r := range []float64{0.5, 0.9, 0.99} {
+		m, err := withR(r)
+		if err != nil {
+			return nil, err
+		}
+		scores, err := Score(ctx, m, sample, ScoreOptions{FixTimes: true, Threads: opt.Threads})
+		if err != nil {
+			return nil, err
+		}
+		total, times := 0.0, make([]float64, size)
+		for k := range times {
+			better := 2*k + floats.MaxIdx(scores[2*k:2*k+2])
+			total, times[k] = total+scores[better], sample[better].Time
+		}
+		if best == nil || total > bestScore {
+			best, bestScore, bestTimes = m, total, times
+		}
+	}
+	if size == len(pairs) {
+		for k, t := range bestTimes {
+			pairs[k].Time = t
+		}
+	}
+	return best, nil
 }
 
 // ScoreOptions tunes [Score]. The zero value fits each pair's time.
@@ -112,6 +142,9 @@ type ScoreOptions struct {
 // place, to the maximum that [tkf.Aligner.FitTime] finds. The sum of the scores
 // compares models on held-out data.
 func Score(ctx context.Context, m tkf.Process, pairs []tkf.Pair, opt ScoreOptions) ([]float64, error) {
+	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, errors.New("em: no model")
+	}
 	if err := validatePairs(pairs); err != nil {
 		return nil, err
 	}

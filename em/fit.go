@@ -78,8 +78,8 @@ func Resume[M, D, S any](ctx context.Context, l Learner[M, D, S], from State[M, 
 	switch {
 	case len(data) == 0:
 		return f.result(), errors.New("em: no data")
-	case opt.MaxIter < 0 || !(opt.Tol >= 0):
-		return f.result(), fmt.Errorf("em: MaxIter %d and Tol %g must not be negative", opt.MaxIter, opt.Tol)
+	case opt.MaxIter < 0 || !(opt.Tol >= 0) || math.IsInf(opt.Tol, 1):
+		return f.result(), fmt.Errorf("em: MaxIter %d and Tol %g must be finite and not negative", opt.MaxIter, opt.Tol)
 	}
 	if opt.MaxIter == 0 {
 		f.opt.MaxIter = 500

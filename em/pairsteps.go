@@ -44,11 +44,18 @@ const maxShares = 128
 // explained. That is the first part of the M-step, done here so that a pair's
 // match counts need not be kept.
 func (s *pairSteps[M]) Expect(ctx context.Context, m M, pairs []tkf.Pair) (Tally, float64, error) {
-	return s.Settle(ctx, m, pairs, math.Inf(1))
+	stats, before, _, err := s.count(ctx, m, pairs, math.Inf(1))
+	return stats, before, err
 }
 
 // Settle aligns each pair again until its time moves by a factor below 1+tol.
 func (s *pairSteps[M]) Settle(ctx context.Context, m M, pairs []tkf.Pair, tol float64) (Tally, float64, error) {
+	stats, _, after, err := s.count(ctx, m, pairs, tol)
+	return stats, after, err
+}
+
+// count returns the log-likelihood both before and after the times have settled.
+func (s *pairSteps[M]) count(ctx context.Context, m M, pairs []tkf.Pair, tol float64) (total Tally, before, after float64, err error) {
 	shares := min(len(pairs), maxShares)
 	for w := range parallel.Workers(s.threads, shares) {
 		if w == len(s.counters) {
@@ -59,37 +66,46 @@ func (s *pairSteps[M]) Settle(ctx context.Context, m M, pairs []tkf.Pair, tol fl
 	for len(s.tallies) < shares {
 		s.tallies = append(s.tallies, Tally{})
 	}
-	scores := make([]float64, shares)
-	err := parallel.For(ctx, s.threads, shares, func(worker, share int) error {
+	firsts, lasts := make([]float64, shares), make([]float64, shares)
+	err = parallel.For(ctx, s.threads, shares, func(worker, share int) error {
 		counter, tally := s.counters[worker], s.tallies[share]
 		for i := share; i < len(pairs); i += shares {
-			score, err := s.settle(ctx, counter, &pairs[i], tol)
+			first, last, err := s.settle(ctx, counter, &pairs[i], tol)
 			if err != nil {
 				return err
 			}
 			if err := counter.add(tally, pairs[i].Time); err != nil {
 				return err
 			}
-			scores[share] += score
+			firsts[share] += first
+			lasts[share] += last
 		}
 		counter.flush(tally)
 		return nil
 	})
 	if err != nil {
 		s.tallies = nil
-		return nil, 0, err
+		return nil, 0, 0, err
 	}
-	total := Tally{}
+	total = Tally{}
 	for _, tally := range s.tallies[:shares] {
 		tally.drain(total)
 	}
-	return total, floats.Sum(scores), nil
+	return total, floats.Sum(firsts), floats.Sum(lasts), nil
 }
 
-// settle takes EM steps in log time, lengthened by the secant rule. It returns
-// the log-likelihood of the last alignment, and leaves p one EM step past it.
-func (s *pairSteps[M]) settle(ctx context.Context, c pairCounter[M], p *tkf.Pair, tol float64) (float64, error) {
-	const maxRounds, maxStretch = 40, 10
+// Beyond farTime a pair's likelihood is so flat that EM steps only creep, so
+// its time always settles to farTol.
+const (
+	farTime = 4
+	farTol  = 0.003
+)
+
+// settle takes EM steps in log time, lengthened by the secant rule where that
+// gains. It returns the log-likelihoods of its first and last alignments, and
+// leaves p one EM step past the last.
+func (s *pairSteps[M]) settle(ctx context.Context, c pairCounter[M], p *tkf.Pair, tol float64) (first, last float64, err error) {
+	const maxRounds = 40
 	trial := *p
 	if !s.fixTimes {
 		trial.Time = startTime(p.Time)
@@ -97,29 +113,41 @@ func (s *pairSteps[M]) settle(ctx context.Context, c pairCounter[M], p *tkf.Pair
 	var lastStep, lastMove float64
 	for round := 1; ; round++ {
 		if err := ctx.Err(); err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 		score, err := c.align(trial)
 		if err != nil || s.fixTimes {
-			return score, err
+			return score, score, err
 		}
+		if round == 1 {
+			first = score
+		} else if score < last-1e-13*math.Abs(last) && trial.Time != p.Time {
+			trial.Time, lastMove = p.Time, lastStep // the plain step cannot lose
+			continue
+		}
+		last = score
 		if p.Time, err = c.improveTime(trial.Time); err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 		step := math.Log(p.Time / trial.Time)
 		move := step
-		if round > 1 && math.Abs(step) < 1 {
-			stretch := lastMove / (lastStep - step)
-			if !(stretch > 0) { // the steps are not shrinking yet
-				stretch = 2
+		if round > 1 && math.Abs(step) < 1 && step != 0 {
+			if move = step * lastMove / (lastStep - step); !(move*step > 0) { // no maximum in sight
+				move = math.Copysign(2*lastMove, step)
 			}
-			move = max(-1, min(step*min(stretch, maxStretch), 1))
+			move = max(-1, min(move, 1))
 		}
-		if math.Abs(move) <= tol || round == maxRounds {
-			return score, nil
+		if p.Time > farTime {
+			tol = min(tol, farTol)
 		}
-		trial.Time = boundTime(trial.Time * math.Exp(move))
-		lastStep, lastMove = step, move
+		if math.Abs(move) <= tol || round >= maxRounds {
+			return first, last, nil
+		}
+		next := boundTime(trial.Time * math.Exp(move))
+		if move == step {
+			next = p.Time
+		}
+		trial.Time, lastStep, lastMove = next, step, math.Log(next/trial.Time)
 	}
 }
 

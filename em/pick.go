@@ -39,6 +39,9 @@ type Picked struct {
 
 // Composition returns how often each state occurs in the pairs.
 func (p Picked) Composition() []float64 {
+	if p.Alphabet == nil {
+		return nil
+	}
 	counts := make([]float64, p.Alphabet.Size())
 	for _, pair := range p.Pairs {
 		for _, residues := range [2][]seq.Symbol{pair.X, pair.Y} {

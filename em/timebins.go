@@ -73,6 +73,14 @@ func (b TimeBins) Stats(r tkf.Rates) (s tkf.Stats, logProb float64, err error) {
 			return s, 0, err
 		}
 		s.AddScaled(1, branch.Stats(b[t]))
+		// On a very long branch a match underflows, while its count may not.
+		for from := range hmm {
+			for to, p := range hmm[from] {
+				if t > 0 {
+					hmm[from][to] = max(p, math.SmallestNonzeroFloat64)
+				}
+			}
+		}
 		logProb += b[t].LogProb(&hmm)
 	}
 	return s, logProb, nil

@@ -128,14 +128,17 @@ type Outcome struct {
 
 // String says in a sentence how the fit ended, with a line for each warning.
 func (o Outcome) String() string {
-	verdict, steps, about := "Not converged", "passes", ""
+	verdict, steps, about := "Not converged", "pass", ""
 	if o.StoppedEarly {
 		verdict = "Stopped by the held-out score"
 	} else if o.Converged {
 		verdict = "Converged"
 	}
 	if o.Method.minibatches() {
-		steps = "minibatches"
+		steps = "minibatch"
+	}
+	if o.Iterations != 1 {
+		steps += "es"
 	}
 	if o.Estimated {
 		about = "about "
@@ -206,8 +209,8 @@ func newTrainer[M, D any](p Problem[M, D], opt Options) (*trainer[M, D], error) 
 func (m Method) minibatches() bool { return m == SVI || m == Adam }
 
 func (opt Options) withDefaults(items, heldOut int) (Options, error) {
-	if min(opt.MaxIter, opt.BatchSize, opt.ScoreEvery, opt.Patience) < 0 || !(opt.Tol >= 0) {
-		return opt, errors.New("svi: MaxIter, Tol, BatchSize, ScoreEvery and Patience must not be negative")
+	if min(opt.MaxIter, opt.BatchSize, opt.ScoreEvery, opt.Patience) < 0 || !(opt.Tol >= 0) || math.IsInf(opt.Tol, 1) {
+		return opt, errors.New("svi: MaxIter, Tol, BatchSize, ScoreEvery and Patience must be finite and not negative")
 	}
 	if opt.BurnIn = cmp.Or(opt.BurnIn, 0.25); !(opt.BurnIn > 0 && opt.BurnIn <= 0.75) {
 		return opt, fmt.Errorf("svi: BurnIn %v must lie between 0 and 0.75", opt.BurnIn)

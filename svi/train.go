@@ -187,7 +187,7 @@ func train[M tkf.Process](ctx context.Context, l em.Mixed[M], pairs []tkf.Pair, 
 }
 
 func (opt TrainOptions) trainTKF(ctx context.Context, data em.Picked) (Trained, error) {
-	start, learning, err := opt.startTKF(data)
+	start, learning, err := opt.startTKF(ctx, data)
 	if err != nil {
 		return Trained{}, err
 	}
@@ -204,14 +204,17 @@ func (opt TrainOptions) trainTKF(ctx context.Context, data em.Picked) (Trained, 
 }
 
 // startTKF returns a TKF91 or TKF92 model, and says what of it is fitted.
-func (opt TrainOptions) startTKF(data em.Picked) (start *tkf.Model, learning em.BaumWelchOptions, err error) {
+func (opt TrainOptions) startTKF(ctx context.Context, data em.Picked) (start *tkf.Model, learning em.BaumWelchOptions, err error) {
 	learning = em.BaumWelchOptions{TKF91: opt.Kind == TKF91, FixTimes: opt.FixTimes, SingleMStep: opt.SingleMStep, Threads: opt.Threads}
-	rates := learning.StartRates(data.Pairs)
 	init, _ := opt.Init.(*tkf.Model)
-	if init != nil && (init.Rates().R == 0) == learning.TKF91 {
-		rates = init.Rates()
-	} else if init != nil {
-		rates = tkf.RatesForLength(init.Rates().Mu, rates.R, init.MeanLength())
+	switch {
+	case init == nil:
+	case (init.Rates().R == 0) == learning.TKF91:
+		learning.Start = init.Rates()
+	case learning.TKF91:
+		learning.Start = tkf.RatesForLength(init.Rates().Mu, 0, init.MeanLength())
+	default:
+		learning.Start = tkf.RatesForLength(init.Rates().Mu, 0.5, init.MeanLength())
 	}
 
 	var subst *ctmc.Model
@@ -223,14 +226,14 @@ func (opt TrainOptions) startTKF(data em.Picked) (start *tkf.Model, learning em.
 		if subst, c, err = em.StartSubst(cmp.Or(opt.Subst, usual[data.Alphabet], "GY94"), data.Alphabet, data.Composition()); err != nil {
 			return nil, learning, err
 		}
-		if c.Exchange != em.ScaledExchange || c.Freqs != em.FixedFreqs {
+		if rateOnly := c.Exchange == em.ScaledExchange || c.Exchange == em.EqualExchange; !rateOnly || c.Freqs != em.FixedFreqs {
 			learning.FitSubst = &c
 		}
 	}
 	if learning.FitSubst == nil && opt.FitSubst {
 		learning.FitSubst, subst = &em.Constraint{}, subst.Normalized().WithName("GTR")
 	}
-	start, err = tkf.New(subst, rates)
+	start, err = em.StartTKF(ctx, subst, data.Pairs, learning)
 	return start, learning, err
 }
 
@@ -241,7 +244,7 @@ func (opt TrainOptions) warmStart(ctx context.Context, data em.Picked) (tkf.Proc
 		return opt.Init, nil
 	}
 	opt.FitSubst, opt.SingleMStep = false, false
-	start, learning, err := opt.startTKF(data)
+	start, learning, err := opt.startTKF(ctx, data)
 	if err != nil {
 		return nil, err
 	}

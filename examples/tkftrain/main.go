@@ -11,6 +11,8 @@ package main
 import (
 	"context"
 	"embed"
+	"fmt"
+	"math"
 
 	"github.com/spf13/pflag"
 	"gonum.org/v1/gonum/floats"
@@ -28,7 +30,7 @@ var program = cli.Program{
 	Name: "tkftrain",
 	About: `Learn insertion and deletion rates from families of related sequences.
 A Stockholm record or a FASTA file is one family, aligned or not. The demo's
-families were simulated with lambda 0.0392, mu 0.04 and r 0.6.`,
+families were simulated with lambda 0.098, mu 0.1 and r 0.6.`,
 	Example: `tkftrain --test held-out.sto families.sto.gz
 tkftrain --model tkf91 --subst GTR --fit-subst genes/
 tkftrain --model mixdom --method svi --init cherries-out/model.json families.sto.gz`,
@@ -81,12 +83,11 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 		return err
 	}
 	r.NoteAlphabet(train.Alphabet, s.pick.Alphabet == nil)
-	s.pick.Alphabet = train.Alphabet
-	validate, err := s.read(ctx, r, s.validate)
+	validate, err := s.readLike(ctx, r, s.validate, train)
 	if err != nil {
 		return err
 	}
-	test, err := s.read(ctx, r, s.test)
+	test, err := s.readLike(ctx, r, s.test, train)
 	if err != nil {
 		return err
 	}
@@ -106,14 +107,14 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 		return err
 	}
 	r.Summary(cli.Results{"test_log_likelihood": floats.Sum(scores), "test_pairs": len(scores)})
-	r.Printf("Test log-likelihood %.2f on %d pairs.\n", floats.Sum(scores), len(scores))
+	r.Printf("Test log-likelihood %.2f on %s.\n", floats.Sum(scores), count(len(scores), "pair", "pairs"))
 	return nil
 }
 
 // prepare turns the flags into options, and reads the starting model.
 func (s *settings) prepare(r *cli.Run) (err error) {
-	if s.pick.MaxPairs < 1 || s.train.BatchSize < 1 || s.flags.Changed("max-iter") && s.train.MaxIter < 1 || s.flags.Changed("tol") && !(s.train.Tol > 0) {
-		return cli.Usagef("--max-pairs, --batch-size, --max-iter and --tol must be positive")
+	if s.pick.MaxPairs < 1 || s.train.BatchSize < 1 || s.flags.Changed("max-iter") && s.train.MaxIter < 1 || s.flags.Changed("tol") && !(s.train.Tol > 0 && s.train.Tol < math.Inf(1)) {
+		return cli.Usagef("--max-pairs, --batch-size, --max-iter and --tol must be positive and finite")
 	}
 	if s.flags.Changed("model") {
 		s.train.Kind = svi.Kind(*s.model)
@@ -130,14 +131,22 @@ func (s *settings) prepare(r *cli.Run) (err error) {
 	return err
 }
 
-// read returns no pairs for a flag that was not given.
 func (s *settings) read(ctx context.Context, r *cli.Run, paths ...string) (em.Picked, error) {
-	if len(paths) == 1 && paths[0] == "" {
-		return em.Picked{}, nil
-	}
 	picked, err := em.PickPairs(ctx, r.Families(paths...), s.pick)
 	for _, name := range picked.Skipped {
 		r.Notef("Skipped family %q, which has only one sequence.", name)
+	}
+	return picked, err
+}
+
+// readLike reads held-out families, if there is a path.
+func (s *settings) readLike(ctx context.Context, r *cli.Run, path string, train em.Picked) (em.Picked, error) {
+	if path == "" {
+		return em.Picked{}, nil
+	}
+	picked, err := s.read(ctx, r, path)
+	if err == nil && !picked.Alphabet.Equal(train.Alphabet) {
+		err = fmt.Errorf("%s looks like %s, but the training sequences like %s; --alphabet overrides both guesses", cli.InputName(path), picked.Alphabet, train.Alphabet)
 	}
 	return picked, err
 }

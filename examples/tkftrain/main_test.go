@@ -26,9 +26,9 @@ func readModel(t *testing.T, run clitest.Outcome) *tkf.Model {
 
 func TestDemoRecoversItsRates(t *testing.T) {
 	run := clitest.Run(t, program, "--demo").Want(0, "TKF92 with LG", "Converged")
-	// Some 700 indels give μ a standard error of about 6%.
+	// The standard errors are about 5% for μ and 0.015 for r.
 	rates := readModel(t, run).Rates()
-	if math.Abs(rates.Mu/0.04-1) > 0.2 || math.Abs(rates.R-0.6) > 0.05 || rates.Mu != run.Number("mu") {
+	if math.Abs(rates.Mu/0.1-1) > 0.2 || math.Abs(rates.R-0.6) > 0.05 || rates.Mu != run.Number("mu") {
 		t.Errorf("got %+v", rates)
 	}
 	if rows := strings.Count(run.File("pairs.tsv"), "\n") - 1; float64(rows) != run.Number("pairs") {
@@ -46,6 +46,8 @@ func TestSubstitutionModels(t *testing.T) {
 	}{
 		{dna, "", "HKY85", true},
 		{dna, "--subst GTR", "GTR", true},
+		{dna, "--subst JC69", "JC69", false},
+		{dna, "--subst JC69 --fit-subst", "GTR", true},
 		{dna, "--subst WAG", "WAG", false},
 		{dna, "--alphabet protein", "LG", false},
 		{protein, "--fit-subst", "GTR", true},
@@ -72,7 +74,10 @@ func TestScoreOfTheTrainingDataIsItsLikelihood(t *testing.T) {
 }
 
 func TestMessages(t *testing.T) {
-	clitest.Pipe(t, program, protein, "-", "--max-iter", "1").Want(0, "Not converged")
+	clitest.Pipe(t, program, protein, "-", "--max-iter", "1").Want(0, "1 pair in 1 family", "Not converged after 1 pass,")
+	clitest.Pipe(t, program, protein, "-", "--tol", "Inf").Want(2, "finite")
+	clitest.Pipe(t, program, protein, "-", "--test", clitest.Input(t, "genes.fa", dna)).Want(1, "genes.fa looks like dna")
+	clitest.Pipe(t, program, protein, "-", "--domains", "2").Want(1, "for the model mixdom")
 	clitest.Pipe(t, program, protein, "-", "--max-pairs", "0").Want(2, "must be positive")
 	clitest.Pipe(t, program, protein, "-", "--subst", "XYZ").Want(1, `"XYZ"`)
 	clitest.Pipe(t, program, protein, "-", "--subst", "HKY").Want(1, "dna")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"math"
 
@@ -55,7 +56,7 @@ func report(r *cli.Run, fit svi.Trained, train em.Picked) {
 	if m, ok := fit.Model.(*tkf.Model); ok {
 		name, results["substitution_model"] = name+" with "+m.Subst().Name(), m.Subst().Name()
 	}
-	r.Printf("%s, from %d pairs in %d families:\n", name, len(train.Pairs), train.Families)
+	r.Printf("%s, from %s in %s:\n", name, count(len(train.Pairs), "pair", "pairs"), count(train.Families, "family", "families"))
 	for _, p := range fit.Parameters {
 		results[p.Name] = p.Value
 		r.Printf("  %-9s %-10.4g %s\n", p.Name, p.Value, p.Meaning)
@@ -66,4 +67,11 @@ func report(r *cli.Run, fit svi.Trained, train em.Picked) {
 	}
 	r.Summary(results)
 	r.Printf("%s\n", fit.Outcome)
+}
+
+func count(n int, one, several string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, several)
 }
