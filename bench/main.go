@@ -34,6 +34,8 @@ type job struct {
 
 var jobs = []job{
 	{"tkf", "training TKF92, by kernel and threads", benchTKF},
+	{"methods", "EM, SVI, Adam and BFGS on Pfam", benchMethods},
+	{"svi", "SVI beside full EM on 100,000 simulated pairs", benchSVI},
 }
 
 func main() {
