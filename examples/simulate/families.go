@@ -23,7 +23,7 @@ var demoTree embed.FS
 var families = cli.Program{
 	Name: "families",
 	About: `Sequence families under TKF91 or TKF92, with true alignments and ancestors.
-Without --tree, each family is a pair.`,
+--model also takes a mixture or MixDom. Without --tree, each family is a pair.`,
 	Example: `simulate --families 500 --time 0.4 --mu 0.05 --r 0.6
 simulate --model tkftrain-out/model.json --tree tree.nwk`,
 	Outputs: []string{"leaves/", "alignments/", "histories/", "tree.nwk", "model.json"},
@@ -83,22 +83,25 @@ func (o *familyOptions) run(ctx context.Context, r *cli.Run) error {
 	}
 	r.Write("tree.nwk", func(w io.Writer) error { return tree.WriteNewick(w, t) })
 	r.Write("model.json", func(w io.Writer) error { return tkf.WriteModel(w, model) })
-	rates, mean := model.Rates(), float64(residues)/float64(done*t.NumTips())
-	r.Summary(cli.Results{
-		"families": done, "leaves": t.NumTips(), "mean_length": mean, "alphabet": model.Alphabet().Name(),
-		"lambda": rates.Lambda, "mu": rates.Mu, "r": rates.R,
-	})
-	r.Printf("Model: %s with %s; lambda %.6g, mu %.6g, r %.6g\n", model.Name(), model.Subst().Name(), rates.Lambda, rates.Mu, rates.R)
+	mean := float64(residues) / float64(done*t.NumTips())
+	r.Summary(cli.Results{"model": model.Name(), "families": done, "leaves": t.NumTips(), "mean_length": mean, "alphabet": model.Alphabet().Name()})
+	if plain, ok := model.(*tkf.Model); ok {
+		rates := plain.Rates()
+		r.Summary(cli.Results{"lambda": rates.Lambda, "mu": rates.Mu, "r": rates.R})
+		r.Printf("Model: %s with %s; lambda %.6g, mu %.6g, r %.6g\n", model.Name(), plain.Subst().Name(), rates.Lambda, rates.Mu, rates.R)
+	} else {
+		r.Printf("Model: %s, of mean length %.1f\n", model.Name(), model.MeanLength())
+	}
 	r.Printf("Families: %d, with %d leaves each, of mean length %.1f\n", done, t.NumTips(), mean)
 	return ctx.Err()
 }
 
-func (o *familyOptions) model(r *cli.Run) (*tkf.Model, error) {
+func (o *familyOptions) model(r *cli.Run) (tkf.Process, error) {
 	switch {
 	case o.modelFile != "" && slices.ContainsFunc([]string{"subst", "mu", "lambda", "r", "length"}, o.given):
 		return nil, cli.Usagef("--model holds the whole model: leave out --subst, --mu, --lambda, --r and --length")
 	case o.modelFile != "":
-		return cli.Read(r, o.modelFile, tkf.ReadModel)
+		return cli.Read(r, o.modelFile, tkf.ReadProcess)
 	case o.given("lambda") && o.given("length"):
 		return nil, cli.Usagef("--lambda sets the mean length: give it or --length, not both")
 	case !(o.length > 0 && o.rates.Mu > 0 && o.rates.R >= 0 && o.rates.R < 1) || math.IsInf(o.length+o.rates.Mu, 0):

@@ -89,6 +89,16 @@ func TestPairsFollowTheFlags(t *testing.T) {
 	}
 }
 
+func TestFamiliesOfAnyModel(t *testing.T) {
+	for file, name := range map[string]string{"mixture-v1.json": "TKF92 mixture", "mixdom-v1.json": "MixDom"} {
+		o := clitest.Run(t, program, "--model", "../../tkf/testdata/"+file, "--families", "2", "--seed", "3").Want(0, "Model: "+name)
+		again := clitest.Run(t, program, "--model", o.Path("model.json"), "--families", "2", "--seed", "3", "--out", t.TempDir()).Want(0)
+		if diff := cmp.Diff(readFamily(t, o, "histories", 2), readFamily(t, again, "histories", 2)); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
 func TestFamilyRefusals(t *testing.T) {
 	for _, c := range []struct {
 		args, stdin string
