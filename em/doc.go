@@ -9,7 +9,8 @@
 //
 // Most users need one call. [PickPairs] chooses pairs of related sequences and
 // [BaumWelch] learns insertion, deletion and substitution rates from them,
-// summing over all their alignments. [FitTree] fits a substitution model, named
+// summing over all their alignments; [FitMixture] and [FitMixDom] do so for the
+// richer models. [FitTree] fits a substitution model, named
 // as for IQ-TREE ([ParseModel]), to one alignment on a tree.
 //
 // The parts are exported for those who compose their own. [MaximizeIndel] and

@@ -1,8 +1,11 @@
 package em
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 
@@ -30,17 +33,55 @@ func StartMixDom(from tkf.Process, size MixDomSize) (*tkf.MixDom, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := MixDomSize{several(len(src.rates), 3), 2, several(len(src.substs), 6)}
-	m, isMixDom := from.(*tkf.MixDom)
-	if isMixDom {
-		own = MixDomSize{len(src.rates), len(m.Params().Domains[0].Fragments), len(src.substs)}
+	if m, ok := from.(*tkf.MixDom); ok {
+		own := MixDomSize{len(src.rates), len(m.Params().Domains[0].Fragments), len(src.substs)}
+		if size = size.or(own); size == own {
+			return m, nil
+		}
 	}
-	size = MixDomSize{cmp.Or(size.Domains, own.Domains), cmp.Or(size.Fragments, own.Fragments), cmp.Or(size.Classes, own.Classes)}
-	switch {
-	case isMixDom && size == own:
-		return m, nil
-	case min(size.Domains, size.Fragments, size.Classes) < 1 ||
-		size.Domains > tkf.MaxDomainTypes || size.Fragments > tkf.MaxFragmentTypes || size.Classes > tkf.MaxComponents:
+	return src.mixDom(size, from.MeanLength())
+}
+
+func (s MixDomSize) or(other MixDomSize) MixDomSize {
+	return MixDomSize{cmp.Or(s.Domains, other.Domains), cmp.Or(s.Fragments, other.Fragments), cmp.Or(s.Classes, other.Classes)}
+}
+
+// ReadStart reads a model file to start training from. It is [tkf.ReadProcess],
+// but also takes TKF91 or TKF92 with site classes, as a fit to cherries may
+// give. That becomes a MixDom with those classes, made as by [StartMixDom].
+func ReadStart(r io.Reader) (tkf.Process, error) {
+	text, err := io.ReadAll(r)
+	if err != nil {
+		return nil, fmt.Errorf("em: %w", err)
+	}
+	var file struct{ Indel *tkf.Rates }
+	sites, err := ctmc.ReadMixture(bytes.NewReader(text))
+	if err != nil || sites.Len() == 1 || json.Unmarshal(text, &file) != nil || file.Indel == nil {
+		return tkf.ReadProcess(bytes.NewReader(text))
+	}
+	if err := file.Indel.Validate(); err != nil {
+		return nil, err
+	}
+	src := templates{mixtureParams: mixtureParams{weights: []float64{1}, rates: []tkf.Rates{*file.Indel}}}
+	for _, class := range sites.Classes() {
+		const slowest = 1e-3 // EM could not move a rate of 0
+		subst, err := class.Model.Scaled(max(class.Rate, slowest))
+		if err != nil {
+			return nil, err
+		}
+		src.substs, src.substWeights = append(src.substs, subst), append(src.substWeights, class.Weight)
+	}
+	m, err := src.mixDom(MixDomSize{}, file.Indel.MeanLength())
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (src templates) mixDom(size MixDomSize, meanLength float64) (*tkf.MixDom, error) {
+	size = size.or(MixDomSize{several(len(src.rates), 3), 2, several(len(src.substs), 6)})
+	if min(size.Domains, size.Fragments, size.Classes) < 1 ||
+		size.Domains > tkf.MaxDomainTypes || size.Fragments > tkf.MaxFragmentTypes || size.Classes > tkf.MaxComponents {
 		return nil, fmt.Errorf("em: MixDom cannot have %d domain types, %d fragment types and %d site classes; it has from 1 to %d, %d and %d",
 			size.Domains, size.Fragments, size.Classes, tkf.MaxDomainTypes, tkf.MaxFragmentTypes, tkf.MaxComponents)
 	}
@@ -65,7 +106,7 @@ func StartMixDom(from tkf.Process, size MixDomSize) (*tkf.MixDom, error) {
 			favorite := place(d*size.Fragments+f, size.Domains*size.Fragments)
 			domain.Fragments = append(domain.Fragments, startFragment(f, size.Fragments, max(rates.R, 0.3), classes, favorite))
 		}
-		links := from.MeanLength() / domainsInSequence / floats.Sum(domain.Sites())
+		links := meanLength / domainsInSequence / floats.Sum(domain.Sites())
 		domain.Lambda = tkf.RatesForLength(domain.Mu, 0, max(links, 1)).Lambda
 		p.Domains = append(p.Domains, domain)
 	}

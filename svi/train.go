@@ -40,8 +40,8 @@ type TrainOptions struct {
 	Size       em.MixDomSize
 
 	// Init is a model to start from, such as a fit to the cherries of
-	// alignments. It may be of a simpler kind. Without one, a Mixture or MixDom
-	// starts from a quick fit of TKF92.
+	// alignments; see [em.ReadStart]. It may be of a simpler kind. Without one,
+	// a Mixture or MixDom starts from a quick fit of TKF92.
 	Init tkf.Process
 
 	// Subst names the substitution model, as for [em.StartSubst]. "" means that
@@ -218,23 +218,34 @@ func (opt TrainOptions) startTKF(ctx context.Context, data em.Picked) (start *tk
 	}
 
 	var subst *ctmc.Model
-	if init != nil && opt.Subst == "" {
+	if subst, learning.FitSubst, err = opt.StartSubst(data.Alphabet, data.Composition()); err == nil {
+		start, err = em.StartTKF(ctx, subst, data.Pairs, learning)
+	}
+	return start, learning, err
+}
+
+// StartSubst returns the substitution model that Subst, FitSubst and Init choose
+// for TKF91 or TKF92, given the counts of each state in the data, and how to fit
+// it. A nil constraint means that it is held.
+func (opt TrainOptions) StartSubst(a *seq.Alphabet, counts []float64) (*ctmc.Model, *em.Constraint, error) {
+	var subst *ctmc.Model
+	if init, ok := opt.Init.(*tkf.Model); ok && opt.Subst == "" {
 		subst = init.Subst()
 	} else {
 		usual := map[*seq.Alphabet]string{seq.Protein: "LG", seq.DNA: "HKY85", seq.Binary: "F81"}
-		var c em.Constraint
-		if subst, c, err = em.StartSubst(cmp.Or(opt.Subst, usual[data.Alphabet], "GY94"), data.Alphabet, data.Composition()); err != nil {
-			return nil, learning, err
+		named, c, err := em.StartSubst(cmp.Or(opt.Subst, usual[a], "GY94"), a, counts)
+		if err != nil {
+			return nil, nil, err
 		}
 		if rateOnly := c.Exchange == em.ScaledExchange || c.Exchange == em.EqualExchange; !rateOnly || c.Freqs != em.FixedFreqs {
-			learning.FitSubst = &c
+			return named, &c, nil
 		}
+		subst = named
 	}
-	if learning.FitSubst == nil && opt.FitSubst {
-		learning.FitSubst, subst = &em.Constraint{}, subst.Normalized().WithName("GTR")
+	if opt.FitSubst {
+		return subst.Normalized().WithName("GTR"), &em.Constraint{}, nil
 	}
-	start, err = em.StartTKF(ctx, subst, data.Pairs, learning)
-	return start, learning, err
+	return subst, nil, nil
 }
 
 // warmStart returns the model that a Mixture or MixDom is made from. Fitting it

@@ -101,10 +101,14 @@ func (p Path) String() string {
 	return string(text)
 }
 
-// Transitions counts the transitions along p, from Start to End.
+// Transitions counts the transitions along p, from Start to End. A path with a
+// state that is no column, which [Path.Rows] refuses, has none at all.
 func (p Path) Transitions() (n Transitions) {
 	from := Start
 	for _, to := range p {
+		if to < Match || to > Delete {
+			return Transitions{}
+		}
 		n[from][to]++
 		from = to
 	}

@@ -20,7 +20,6 @@ import (
 	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/examples/cli"
 	"github.com/ramus-phylo/ramus/svi"
-	"github.com/ramus-phylo/ramus/tkf"
 )
 
 //go:embed demo.sto.gz
@@ -125,7 +124,7 @@ func (s *settings) prepare(r *cli.Run) (err error) {
 	r.NoteInput(s.train.Subst)
 	if s.init == "" {
 		s.pick.Alphabet, err = r.KnownAlphabet(s.train.Subst)
-	} else if s.train.Init, err = cli.Read(r, s.init, tkf.ReadProcess); err == nil {
+	} else if s.train.Init, err = cli.Read(r, s.init, em.ReadStart); err == nil {
 		s.pick.Alphabet, err = r.Alphabet(s.train.Init.Alphabet())
 	}
 	return err
