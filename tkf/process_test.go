@@ -19,9 +19,13 @@ import (
 	"github.com/ramus-phylo/ramus/tree"
 )
 
-func sampleText(name string) string { return string(must(os.ReadFile("testdata/" + name + "-v1.json"))) }
+func sampleText(name string) string {
+	return string(must(os.ReadFile("testdata/" + name + "-v1.json")))
+}
 
-func sampleProcess(name string) Process { return must(ReadProcess(strings.NewReader(sampleText(name)))) }
+func sampleProcess(name string) Process {
+	return must(ReadProcess(strings.NewReader(sampleText(name))))
+}
 
 func eachRichModel(t *testing.T, test func(*testing.T, Process, Scorer)) {
 	t.Helper()

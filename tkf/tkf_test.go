@@ -176,6 +176,30 @@ func TestTimeZero(t *testing.T) {
 	}
 }
 
+// Below some time a gap's probability underflows, and then the pair is impossible.
+func TestSubnormalTimes(t *testing.T) {
+	m := dnaModel(Rates{0.09, 0.1, 0.5})
+	for _, process := range []Process{m, dnaModel(Rates{0.09, 0.1, 0}), must(NewMixture(nil, []*Model{m, m})), plainMixDom()} {
+		for _, time := range []float64{5e-324, 1e-320, 1e-308, 1e-200} {
+			a, same := process.NewScorer(), dnaPair("ACGTT", "ACGTT", time)
+			within(t, fmt.Sprint(process.Name(), " at ", time), must(a.LogJoint(same)), must(process.LogSinglet(same.X)), 1e-13, 0)
+			for _, y := range []string{"ACTT", "ACCTT", ""} {
+				if got := must(a.LogJoint(dnaPair("ACGTT", y, time))); !(got < math.Log(time)) {
+					t.Errorf("%s at %g gave %v for %q", process.Name(), time, got, y)
+				}
+			}
+		}
+	}
+}
+
+func TestPathWithAStrayState(t *testing.T) {
+	for _, p := range []Path{{9}, {Match, End, Match}, {Start}} {
+		if _, _, err := p.Rows(nil, nil); err == nil || p.Transitions() != (Transitions{}) {
+			t.Errorf("%v gave %v and %v", p, p.Transitions(), err)
+		}
+	}
+}
+
 func TestFitTimeStopsAtItsBounds(t *testing.T) {
 	a := NewAligner(dnaModel(Rates{0.09, 0.1, 0.5}))
 	for _, c := range []struct {
