@@ -82,11 +82,19 @@ func StartTKF(ctx context.Context, subst *ctmc.Model, pairs []tkf.Pair, opt Baum
 		return tkf.New(subst, opt.Start)
 	}
 	residues := 1 // keeps λ positive if all the sequences are empty
+	totalTime := 0.0
 	for _, p := range pairs {
 		residues += len(p.X) + len(p.Y)
+		totalTime += p.Time
+	}
+	// Known times may be in any unit, and EM cannot leave a start at which
+	// every link has died.
+	mu := 0.05
+	if opt.FixTimes && totalTime > float64(len(pairs)) {
+		mu *= float64(len(pairs)) / totalTime
 	}
 	withR := func(r float64) (*tkf.Model, error) {
-		return tkf.New(subst, tkf.RatesForLength(0.05, r, float64(residues)/float64(2*len(pairs))))
+		return tkf.New(subst, tkf.RatesForLength(mu, r, float64(residues)/float64(2*len(pairs))))
 	}
 	if opt.TKF91 {
 		return withR(0)

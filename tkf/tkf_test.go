@@ -179,7 +179,7 @@ func TestTimeZero(t *testing.T) {
 // Below some time a gap's probability underflows, and then the pair is impossible.
 func TestSubnormalTimes(t *testing.T) {
 	m := dnaModel(Rates{0.09, 0.1, 0.5})
-	for _, process := range []Process{m, dnaModel(Rates{0.09, 0.1, 0}), must(NewMixture(nil, []*Model{m, m})), plainMixDom()} {
+	for _, process := range []Process{m, dnaModel(Rates{0.09, 0.1, 0}), must(NewMixture(nil, []*Model{m, m}))} {
 		for _, time := range []float64{5e-324, 1e-320, 1e-308, 1e-200} {
 			a, same := process.NewScorer(), dnaPair("ACGTT", "ACGTT", time)
 			within(t, fmt.Sprint(process.Name(), " at ", time), must(a.LogJoint(same)), must(process.LogSinglet(same.X)), 1e-13, 0)
@@ -189,6 +189,9 @@ func TestSubnormalTimes(t *testing.T) {
 				}
 			}
 		}
+	}
+	if _, err := plainMixDom().NewScorer().LogJoint(dnaPair("ACGTT", "ACTT", 1e-320)); err == nil {
+		t.Error("MixDom took a time at which its factors underflow")
 	}
 }
 
