@@ -7,39 +7,6 @@ import (
 	"math"
 )
 
-// A Learner supplies the two steps of EM for models of type M, data items of
-// type D and statistics of type S.
-type Learner[M, D, S any] interface {
-	// Expect returns the expected statistics of the data under m, and their
-	// log-likelihood. State that belongs to one item, such as a pair's time,
-	// lives in data: Expect may improve it after taking the likelihood.
-	Expect(ctx context.Context, m M, data []D) (stats S, logLikelihood float64, err error)
-
-	// Maximize returns a model that explains stats at least as well as m
-	// does. It must not change m.
-	Maximize(ctx context.Context, m M, stats S) (M, error)
-}
-
-// Penalizer is implemented by a [Learner] whose Maximize includes a prior.
-type Penalizer[M any] interface {
-	// LogPrior returns the log density of m, up to a constant.
-	LogPrior(m M) float64
-}
-
-// Accelerator is implemented by a [Learner] that can write its parameters as
-// a vector, which lets [Fit] extrapolate them.
-type Accelerator[M, D any] interface {
-	// Pack returns the parameters of m, and any state that Expect keeps in
-	// data, on an unbounded scale: logarithms for rates and weights.
-	// An entry may be -Inf for a parameter that stays zero.
-	Pack(m M, data []D) []float64
-
-	// Unpack is the inverse of Pack. It takes whatever Pack leaves out from
-	// like, clips values to their bounds, and writes item state into data.
-	// An error means only that x is no valid model.
-	Unpack(x []float64, like M, data []D) (M, error)
-}
-
 // Options tunes [Fit]. The zero value suits most data.
 type Options struct {
 	// MaxIter limits the number of E-steps. 0 means 500.
@@ -81,12 +48,38 @@ var ErrDescent = errors.New("em: a step lowered the objective")
 // If ctx ends or a step fails, Fit returns the best model so far with the
 // error. Iterations is 0 if not even the start was scored.
 func Fit[M, D, S any](ctx context.Context, l Learner[M, D, S], start M, data []D, opt Options) (Result[M], error) {
-	f := fitter[M, D, S]{learner: l, data: data, opt: opt, reach: firstReach, best: iterate[M]{model: start}}
+	return Resume(ctx, l, State[M, S]{Result: Result[M]{Model: start}}, data, opt, nil)
+}
+
+// State is where a fit stands between two steps. With the item state that the
+// data hold at that moment, it is all that [Resume] needs.
+type State[M, S any] struct {
+	Result[M]
+	Stats    S         // expected under Model; for the caller alone
+	Next     M         // one EM step from Model
+	X, NextX []float64 // Model and Next packed, if there is an [Accelerator]
+	Reach    float64   // the longest SQUAREM step allowed
+	LastGain float64   // of the objective, for the stopping rule
+}
+
+// Resume is [Fit] for those who watch or save a run. Unless each is nil, it is
+// called with every state from which the fit could go on, and its error ends the
+// fit. Continuing from such a state gives the same result as an unbroken run. A
+// state that has only a Model is the start.
+func Resume[M, D, S any](ctx context.Context, l Learner[M, D, S], from State[M, S], data []D, opt Options, each func(State[M, S]) error) (Result[M], error) {
+	f := fitter[M, D, S]{
+		learner: l, data: data, opt: opt, each: each,
+		iterations: from.Iterations, converged: from.Converged, reach: from.Reach, lastGain: from.LastGain,
+		best: iterate[M, S]{
+			model: from.Model, next: from.Next, x: from.X, nextX: from.NextX,
+			logLikelihood: from.LogLikelihood, objective: from.Objective,
+		},
+	}
 	switch {
 	case len(data) == 0:
 		return f.result(), errors.New("em: no data")
-	case opt.MaxIter < 0 || !(opt.Tol >= 0):
-		return f.result(), fmt.Errorf("em: MaxIter %d and Tol %g must not be negative", opt.MaxIter, opt.Tol)
+	case opt.MaxIter < 0 || !(opt.Tol >= 0) || math.IsInf(opt.Tol, 1):
+		return f.result(), fmt.Errorf("em: MaxIter %d and Tol %g must be finite and not negative", opt.MaxIter, opt.Tol)
 	}
 	if opt.MaxIter == 0 {
 		f.opt.MaxIter = 500
@@ -103,7 +96,8 @@ func Fit[M, D, S any](ctx context.Context, l Learner[M, D, S], start M, data []D
 }
 
 // An iterate is a scored model together with the EM step from it.
-type iterate[M any] struct {
+type iterate[M, S any] struct {
+	stats                    S
 	model, next              M
 	x, nextX                 []float64 // the two packed, if there is an Accelerator
 	logLikelihood, objective float64
@@ -114,53 +108,74 @@ type fitter[M, D, S any] struct {
 	accelerator Accelerator[M, D] // may be nil
 	data        []D
 	opt         Options
+	each        func(State[M, S]) error // may be nil
 
-	best       iterate[M]
-	iterations int
-	converged  bool
-	reach      float64 // the longest SQUAREM step allowed
+	best            iterate[M, S]
+	iterations      int
+	converged       bool
+	reach, lastGain float64
 }
 
 func (f *fitter[M, D, S]) run(ctx context.Context) error {
-	first, err := f.step(ctx, f.best.model)
-	if err != nil {
-		return err
-	}
-	f.accept(first)
-	lastGain := math.Inf(1)
-	for f.iterations < f.opt.MaxIter {
-		from := f.best
-		to, err := f.step(ctx, from.next)
-		if err != nil {
+	for !f.converged && f.iterations < f.opt.MaxIter {
+		if err := f.advance(ctx); err != nil {
 			return err
 		}
-		gain, size := to.objective-from.objective, 1+math.Abs(from.objective)
-		if gain < -1e-8*size {
-			return fmt.Errorf("%w from %v to %v", ErrDescent, from.objective, to.objective)
+		if f.each == nil {
+			continue
 		}
-		if gain >= 0 {
-			f.accept(to)
-		}
-		// Gains shrink geometrically, so the sum of those to come is known.
-		tol := f.opt.Tol * float64(len(f.data))
-		if gain <= 1e-15*size || lastGain < tol && gain < tol*(1-gain/lastGain) {
-			f.converged = true
-			return nil
-		}
-		lastGain = gain
-		if f.accelerator != nil && !f.opt.NoAcceleration && f.iterations+2 <= f.opt.MaxIter {
-			if err := f.jump(ctx, from); err != nil {
-				return err
-			}
-			lastGain = max(gain, f.best.objective-to.objective)
+		err := f.each(State[M, S]{
+			Result: f.result(), Stats: f.best.stats, Next: f.best.next,
+			X: f.best.x, NextX: f.best.nextX, Reach: f.reach, LastGain: f.lastGain,
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// advance scores the start, or else takes an EM step and tries a jump from it.
+func (f *fitter[M, D, S]) advance(ctx context.Context) error {
+	from := f.best
+	if f.iterations == 0 {
+		first, err := f.step(ctx, from.model)
+		if err == nil {
+			f.reach, f.lastGain = firstReach, math.Inf(1)
+			f.accept(first)
+		}
+		return err
+	}
+	to, err := f.step(ctx, from.next)
+	if err != nil {
+		return err
+	}
+	gain, size := to.objective-from.objective, 1+math.Abs(from.objective)
+	if gain < -1e-8*size {
+		return fmt.Errorf("%w from %v to %v", ErrDescent, from.objective, to.objective)
+	}
+	if gain >= 0 {
+		f.accept(to)
+	}
+	// Gains shrink geometrically, so the sum of those to come is known.
+	tol := f.opt.Tol * float64(len(f.data))
+	if gain <= 1e-15*size || f.lastGain < tol && gain < tol*(1-gain/f.lastGain) {
+		f.converged = true
+		return nil
+	}
+	f.lastGain = gain
+	if f.accelerator != nil && !f.opt.NoAcceleration && f.iterations+2 <= f.opt.MaxIter {
+		if err := f.jump(ctx, from); err != nil {
+			return err
+		}
+		f.lastGain = max(gain, f.best.objective-to.objective)
+	}
+	return nil
+}
+
 // step scores m and takes one EM step from it.
-func (f *fitter[M, D, S]) step(ctx context.Context, m M) (iterate[M], error) {
-	it := iterate[M]{model: m, x: f.pack(m)}
+func (f *fitter[M, D, S]) step(ctx context.Context, m M) (iterate[M, S], error) {
+	it := iterate[M, S]{model: m, x: f.pack(m)}
 	if err := ctx.Err(); err != nil {
 		return it, err
 	}
@@ -168,7 +183,7 @@ func (f *fitter[M, D, S]) step(ctx context.Context, m M) (iterate[M], error) {
 	if err != nil {
 		return it, err
 	}
-	it.logLikelihood, it.objective = logLikelihood, logLikelihood
+	it.stats, it.logLikelihood, it.objective = stats, logLikelihood, logLikelihood
 	if p, ok := f.learner.(Penalizer[M]); ok {
 		it.objective += p.LogPrior(m)
 	}
@@ -196,7 +211,7 @@ func (f *fitter[M, D, S]) restore(x []float64) error {
 	return err
 }
 
-func (f *fitter[M, D, S]) accept(it iterate[M]) {
+func (f *fitter[M, D, S]) accept(it iterate[M, S]) {
 	f.best = it
 	if f.opt.Progress != nil {
 		f.opt.Progress(Step{Iteration: f.iterations, LogLikelihood: it.logLikelihood, Objective: it.objective})
