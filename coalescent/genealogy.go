@@ -3,6 +3,7 @@ package coalescent
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ramus-phylo/ramus/tree"
 )
@@ -15,6 +16,7 @@ type Genealogy struct {
 	Times     []float64  // of the n−1 coalescences, the most recent first
 	Children  [][2]int32 // the nodes that each coalescence joins
 	Mutations []int32    // on the branch above each of the 2n−1 nodes
+	Ages      []float64  // of the n tips; nil if all are 0
 }
 
 func newGenealogy(tips int) *Genealogy {
@@ -33,16 +35,33 @@ func (g *Genealogy) Validate() error {
 		return fmt.Errorf("coalescent: genealogy has %d times, %d pairs of children and %d mutation counts",
 			len(g.Times), len(g.Children), len(g.Mutations))
 	}
+	if len(g.Ages) > 0 {
+		if err := checkAges(g.Ages, n); err != nil {
+			return err
+		}
+	}
 	joined := make([]bool, 2*n-1)
 	for j, t := range g.Times {
-		if !(t >= g.Time(n+j-1) && t <= math.MaxFloat64) {
+		if !(t >= 0 && t >= g.Times[max(j-1, 0)] && t <= math.MaxFloat64) {
 			return fmt.Errorf("coalescent: genealogy: time %g of rank %d is out of order or not finite", t, j)
 		}
 		for _, v := range g.Children[j] {
-			if v < 0 || int(v) >= n+j || joined[v] || g.Mutations[v] < 0 {
+			if v < 0 || int(v) >= n+j || joined[v] || g.Mutations[v] < 0 || g.Time(int(v)) > t {
 				return fmt.Errorf("coalescent: genealogy: node %d cannot be a child of rank %d", v, j)
 			}
 			joined[v] = true
+		}
+	}
+	return nil
+}
+
+func checkAges(ages []float64, tips int) error {
+	if len(ages) != tips {
+		return fmt.Errorf("coalescent: %d ages for %d tips", len(ages), tips)
+	}
+	for tip, age := range ages {
+		if !(age >= 0 && age <= math.MaxFloat64) {
+			return fmt.Errorf("coalescent: tip %d has the age %g, which is negative or not finite", tip, age)
 		}
 	}
 	return nil
@@ -53,20 +72,35 @@ func (g *Genealogy) NumTips() int { return len(g.Times) + 1 }
 
 // Time returns the age of node v.
 func (g *Genealogy) Time(v int) float64 {
-	if v < g.NumTips() {
-		return 0
+	switch {
+	case v >= g.NumTips():
+		return g.Times[v-g.NumTips()]
+	case len(g.Ages) > 0:
+		return g.Ages[v]
 	}
-	return g.Times[v-g.NumTips()]
+	return 0
 }
 
-// Height returns the time to the most recent common ancestor (TMRCA).
-func (g *Genealogy) Height() float64 { return g.Times[len(g.Times)-1] }
+// Height returns the time to the most recent common ancestor (TMRCA), counted
+// back from the latest tip.
+func (g *Genealogy) Height() float64 {
+	if len(g.Ages) > 0 {
+		return g.RootTime() - slices.Min(g.Ages)
+	}
+	return g.RootTime()
+}
+
+// RootTime returns the age of the root.
+func (g *Genealogy) RootTime() float64 { return g.Times[len(g.Times)-1] }
 
 // Length returns the sum of the branch lengths.
 func (g *Genealogy) Length() float64 {
-	sum := g.Height()
+	sum := g.RootTime()
 	for _, t := range g.Times {
 		sum += t
+	}
+	for _, age := range g.Ages {
+		sum -= age
 	}
 	return sum
 }

@@ -39,18 +39,28 @@ func (s *Sites) Length(given int) float64 {
 // a unit of size 1/(μG) individuals.
 func (s *Sites) Scale(rate, generation float64, length int) (Scale, error) {
 	const tiny, huge = 1e-30, 1e30
+	if !(rate > tiny && rate < huge && generation > tiny && generation < huge) {
+		return Scale{}, fmt.Errorf("coalescent: the rate %g and the generation time %g must lie between %g and %g", rate, generation, tiny, huge)
+	}
+	sites, err := s.EffectiveLength(length)
+	if err != nil {
+		return Scale{}, err
+	}
+	perYear := rate * sites
+	return Scale{Years: 1 / perYear, Individuals: 1 / (perYear * generation)}, nil
+}
+
+// EffectiveLength returns Sφ of [Sites.Scale], the factor between the rate of a
+// site and the rate at which a sequence gains kept mutations.
+func (s *Sites) EffectiveLength(length int) (float64, error) {
 	biallelic := len(s.Kept) + s.Count(Conflicting) + s.Count(ForeignRoot)
 	switch {
-	case !(rate > tiny && rate < huge && generation > tiny && generation < huge):
-		return Scale{}, fmt.Errorf("coalescent: the rate %g and the generation time %g must lie between %g and %g", rate, generation, tiny, huge)
 	case length < 0 || length > 0 && length < biallelic:
-		return Scale{}, fmt.Errorf("coalescent: a length of %d cannot hold the %d variable sites", length, biallelic)
+		return 0, fmt.Errorf("coalescent: a length of %d cannot hold the %d variable sites", length, biallelic)
 	case s.Length(length) == 0:
-		return Scale{}, fmt.Errorf("coalescent: %w", ErrNoLength)
+		return 0, fmt.Errorf("coalescent: %w", ErrNoLength)
+	case len(s.Kept) == 0:
+		return s.Length(length), nil
 	}
-	perYear := rate * s.Length(length)
-	if len(s.Kept) > 0 {
-		perYear *= float64(len(s.Kept)) / float64(biallelic)
-	}
-	return Scale{Years: 1 / perYear, Individuals: 1 / (perYear * generation)}, nil
+	return s.Length(length) * float64(len(s.Kept)) / float64(biallelic), nil
 }

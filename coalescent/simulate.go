@@ -1,9 +1,11 @@
 package coalescent
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -46,15 +48,61 @@ func Simulate(rng *rand.Rand, tips int, size Demography) (*Genealogy, []float64,
 		if length += wait * float64(tips-j); length > MaxSites {
 			return nil, nil, fmt.Errorf("coalescent: the simulated tree is too long for the limit of %d sites: the size reached %g", MaxSites, sizes[j])
 		}
-		g.Times[j] = now
-		for side := range g.Children[j] {
-			v := takeRandom(rng, &lineages)
-			g.Children[j][side] = v
-			g.Mutations[v] = int32(distuv.Poisson{Lambda: now - g.Time(int(v)), Src: rng}.Rand())
-		}
-		lineages = append(lineages, int32(tips+j))
+		g.join(rng, &lineages, j, now, 1)
 	}
 	return g, sizes, nil
+}
+
+// join makes the coalescence of rank j from a random pair of lineages.
+func (g *Genealogy) join(rng *rand.Rand, lineages *[]int32, j int, now, rate float64) {
+	g.Times[j] = now
+	for side := range g.Children[j] {
+		v := takeRandom(rng, lineages)
+		g.Children[j][side] = v
+		g.Mutations[v] = int32(distuv.Poisson{Lambda: rate * (now - g.Time(int(v))), Src: rng}.Rand())
+	}
+	*lineages = append(*lineages, int32(g.NumTips()+j))
+}
+
+// Simulate draws a genealogy of tips with the given ages under h. A sequence
+// mutates at the given rate. It fails if the tree is so long that it would have
+// more than [MaxSites] mutations, or has no root because h rises without end.
+func (h *History) Simulate(rng *rand.Rand, ages []float64, rate float64) (*Genealogy, error) {
+	tips := len(ages)
+	if err := cmp.Or(checkSize(tips, 0), checkAges(ages, tips), h.Validate(tips)); err != nil {
+		return nil, err
+	}
+	if !(rate > 0) {
+		return nil, fmt.Errorf("coalescent: the mutation rate %g is not positive", rate)
+	}
+	g := newGenealogy(tips)
+	g.Ages = slices.Clone(ages)
+	waiting := make([]int32, tips)
+	for tip := range waiting {
+		waiting[tip] = int32(tip)
+	}
+	slices.SortStableFunc(waiting, func(a, b int32) int { return cmp.Compare(ages[a], ages[b]) })
+	var lineages []int32
+	for j, now, length := 0, 0.0, 0.0; j < tips-1; {
+		next := math.Inf(1)
+		if len(lineages) > 1 {
+			next = h.after(now, rng.ExpFloat64()/pairs(len(lineages)), j)
+		}
+		arrives := len(waiting) > 0 && ages[waiting[0]] <= next
+		if arrives {
+			next = ages[waiting[0]]
+		}
+		if length += (next - now) * float64(len(lineages)); !(rate*length <= MaxSites) {
+			return nil, fmt.Errorf("coalescent: the simulated tree is too long for the limit of %d sites: it reached the time %g", MaxSites, next)
+		}
+		if now = next; arrives {
+			lineages, waiting = append(lineages, waiting[0]), waiting[1:]
+		} else {
+			g.join(rng, &lineages, j, now, rate)
+			j++
+		}
+	}
+	return g, nil
 }
 
 // Sequences returns DNA of the given length for each tip and for the root, which

@@ -44,6 +44,36 @@ func NewSkyline(tips, groups int) (*Skyline, error) {
 	return &Skyline{cuts: cuts}, nil
 }
 
+// NewEvenSkyline returns the Skyline whose groups have equal numbers of intervals,
+// or nearly. That suits dated tips, whose coalescences do not crowd the present.
+func NewEvenSkyline(tips, groups int) (*Skyline, error) {
+	s, err := NewSkyline(tips, groups)
+	if err != nil {
+		return nil, err
+	}
+	for g := range s.cuts {
+		s.cuts[g] = g * (tips - 1) / groups
+	}
+	return s, nil
+}
+
+// Parameters implements [Prior].
+func (s *Skyline) Parameters() (sizes int, others []string) { return s.NumGroups(), nil }
+
+// Fill implements [Prior].
+func (s *Skyline) Fill(h *History, q []float64) {
+	h.Epochs = append(h.Epochs, Epoch{Size: 1})
+	for g := range s.NumGroups() {
+		size := math.Exp(q[g])
+		for range s.cuts[g+1] - s.cuts[g] {
+			h.Factors = append(h.Factors, size)
+		}
+	}
+}
+
+// NumTips returns the number of tips, one more than that of the intervals.
+func (s *Skyline) NumTips() int { return s.cuts[s.NumGroups()] + 1 }
+
 // NumGroups returns the number of sizes.
 func (s *Skyline) NumGroups() int { return len(s.cuts) - 1 }
 
@@ -69,7 +99,7 @@ func (s *Skyline) LogPrior(q []float64) float64 {
 //
 // and is strictly concave.
 func (s *Skyline) LogDensity(q []float64, mutations []int32) float64 {
-	sum, tips := s.LogPrior(q), s.cuts[s.NumGroups()]+1
+	sum, tips := s.LogPrior(q), s.NumTips()
 	for g := range s.NumGroups() {
 		// Only exp(−|q|) is taken, which cannot overflow.
 		small := math.Exp(-math.Abs(q[g]))
@@ -91,7 +121,7 @@ func (s *Skyline) LogDensity(q []float64, mutations []int32) float64 {
 // Hessian, which is tridiagonal: off[g] is the entry between groups g−1 and g,
 // and off[0] is 0.
 func (s *Skyline) Derivatives(gradient, diagonal, off, q []float64, mutations []int32) {
-	tips := s.cuts[s.NumGroups()] + 1
+	tips := s.NumTips()
 	for g := range s.NumGroups() {
 		size := math.Exp(q[g])
 		gradient[g], diagonal[g], off[g] = 0, 0, 0

@@ -16,8 +16,11 @@ type Draw struct {
 	// also tell where in the phylogeny the root lies.
 	Genealogy *coalescent.Genealogy
 
-	// Sizes has a population size for each group of [Options.Skyline].
-	Sizes []float64
+	// Sizes and Others are the parameters of the prior, the first as sizes and not
+	// as logs. A Skyline has a size for each group, and no others.
+	Sizes, Others []float64
+
+	Rate float64 // substitutions per site per year, or 0 without a [Clock]
 }
 
 // A Chain is one Markov chain, for callers who drive it themselves. [Run] adds
@@ -25,14 +28,12 @@ type Draw struct {
 type Chain struct {
 	number, cycles int
 	rng            *source
-	groups         *coalescent.Skyline
-	intervals      *intervals
 	sampler        sampler
 }
 
 type sampler interface {
 	cycle()
-	genealogy() *coalescent.Genealogy
+	describe(to *Draw)
 	save(to *chainState)
 }
 
@@ -40,7 +41,10 @@ type sampler interface {
 type chainState struct {
 	Cycles int
 	Random uint64
-	Sizes  []float64 // by interval
+	Sizes  []float64 // by interval, unless there is a dater
+
+	Parameters []float64 // of a dater
+	Rate       float64
 
 	Path coalescent.Path // of a pathSampler
 
@@ -67,21 +71,28 @@ func NewChain(data *coalescent.Phylogeny, opt Options, number int) (*Chain, erro
 }
 
 func randomState(data *coalescent.Phylogeny, opt Options, trees bool, rng *source) (state chainState, err error) {
+	m, err := opt.model(data.NumTips())
+	if err != nil {
+		return state, err
+	}
 	sizes := opt.FixedSizes
-	if len(sizes) == 0 {
-		sizes = []float64{data.Watterson() * math.Exp(rng.symmetric())}
+	if len(sizes) == 0 || m.explicit {
+		sizes = []float64{max(data.Watterson(), 0.01) * math.Exp(rng.symmetric())}
 	}
 	if state.Sizes, err = data.IntervalSizes(sizes); err != nil {
 		return state, err
 	}
 	state.Path = data.RandomPath(rng.rand())
-	if trees {
+	if trees || m.explicit {
 		if state.Tree, err = data.Genealogy(rng.rand(), state.Path, sizes); err != nil {
 			return state, err
 		}
 		for _, v := range rng.rand().Perm(len(state.Sizes)) {
 			state.ByRank = append(state.ByRank, int32(data.NumTips()+v))
 		}
+	}
+	if m.explicit {
+		m.start(&state, opt.FixedSizes, rng)
 	}
 	state.Random = uint64(*rng)
 	return state, nil
@@ -96,48 +107,59 @@ func movesTrees(data *coalescent.Phylogeny, opt Options) bool {
 
 // restoreChain builds the sampler that a state belongs to.
 func restoreChain(data *coalescent.Phylogeny, opt Options, number int, state chainState) (*Chain, error) {
-	groups, err := opt.Skyline(data.NumTips())
+	m, err := opt.model(data.NumTips())
 	if err != nil {
 		return nil, err
 	}
-	rng, iv := source(state.Random), newIntervals(data.NumTips())
-	c := &Chain{number: number, cycles: state.Cycles, rng: &rng, groups: groups, intervals: iv}
+	rng := source(state.Random)
+	c := &Chain{number: number, cycles: state.Cycles, rng: &rng}
+	var trees *treeSampler
+	if state.Tree != nil {
+		t := newTimedTree(c.rng, state.Tree, state.ByRank, data.Rooted())
+		copy(t.branch, state.Branch) // the same mutations, in the order that they had
+		trees = &treeSampler{tree: t, path: newUnfolding(t), mutations: make([]int32, len(t.times))}
+		c.sampler = trees
+	}
+	if m.explicit {
+		trees.pacer, err = newDater(trees.tree, m, state.Parameters, state.Rate)
+		return c, err
+	}
+
+	iv := newIntervals(data.NumTips(), m.prior.(*coalescent.Skyline))
 	if iv.sizes, err = data.IntervalSizes(state.Sizes); err != nil {
 		return nil, err
 	}
 	iv.updateRates()
 	var sky *skyline
-	if len(opt.FixedSizes) == 0 {
-		sky = newSkyline(c.rng, iv, groups)
+	if !m.fixed {
+		sky = newSkyline(c.rng, iv)
 	}
-	if state.Tree == nil {
-		c.sampler, err = c.newPathSampler(data, opt, state.Path, sky)
+	if trees == nil {
+		c.sampler, err = c.newPathSampler(data, opt, state.Path, iv, sky)
 		return c, err
 	}
-	t := newTimedTree(c.rng, state.Tree, state.ByRank, data.Rooted())
-	copy(t.branch, state.Branch) // the same mutations, in the order that they had
-	c.sampler = newTreeSampler(t, iv, sky)
+	trees.mutations, trees.pacer = iv.mutations, newIntervalPacer(trees.path, iv, sky)
 	return c, nil
 }
 
-func (c *Chain) newPathSampler(data *coalescent.Phylogeny, opt Options, path coalescent.Path, sky *skyline) (sampler, error) {
+func (c *Chain) newPathSampler(data *coalescent.Phylogeny, opt Options, path coalescent.Path, iv *intervals, sky *skyline) (sampler, error) {
 	events, err := data.Events(path)
 	if err != nil {
 		return nil, err
 	}
-	s := &pathSampler{intervals: c.intervals, rng: c.rng, data: data, moves: 1}
+	s := &pathSampler{intervals: iv, rng: c.rng, data: data, moves: 1}
 	if sky != nil {
-		s.sizer = newLaplaceSizer(sky, c.groups)
+		s.sizer = newLaplaceSizer(sky)
 	}
 	if opt.Sampler == SMC {
-		filter, err := newParticleFilter(c.rng, data, c.intervals, opt.Particles)
+		filter, err := newParticleFilter(c.rng, data, iv, opt.Particles)
 		if err != nil {
 			return nil, err
 		}
 		filter.current, s.mover = events, filter
 		return s, nil
 	}
-	s.mover = newSwapper(c.rng, data, events, c.intervals)
+	s.mover = newSwapper(c.rng, data, events, iv)
 	if sky != nil {
 		s.moves = sweepsPerCycle
 	}
@@ -156,17 +178,14 @@ func (c *Chain) Advance(cycles int) {
 // Draw returns a copy of the present state. If that is a path, the times and the
 // topology are drawn now.
 func (c *Chain) Draw() Draw {
-	sizes := make([]float64, c.groups.NumGroups())
-	for g := range sizes {
-		first, _ := c.groups.Group(g)
-		sizes[g] = c.intervals.sizes[first]
-	}
-	return Draw{Chain: c.number, Cycle: c.cycles, Genealogy: c.sampler.genealogy(), Sizes: sizes}
+	d := Draw{Chain: c.number, Cycle: c.cycles}
+	c.sampler.describe(&d)
+	return d
 }
 
 // state shares memory with the chain.
 func (c *Chain) state() chainState {
-	state := chainState{Cycles: c.cycles, Random: uint64(*c.rng), Sizes: c.intervals.sizes}
+	state := chainState{Cycles: c.cycles, Random: uint64(*c.rng)}
 	c.sampler.save(&state)
 	return state
 }

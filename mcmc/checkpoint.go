@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ramus-phylo/ramus/coalescent"
 	"github.com/ramus-phylo/ramus/internal/store"
 )
 
@@ -24,8 +25,19 @@ type savedRun struct {
 // fingerprint covers everything that the draws depend on.
 func (r *run) fingerprint() [sha256.Size]byte {
 	o := r.opt
-	text := fmt.Appendln(nil, r.data.Rooted(), r.data.NumTips(), r.data.NumSites(), r.groups.NumGroups(),
+	text := fmt.Appendln(nil, r.data.Rooted(), r.data.NumTips(), r.data.NumSites(), r.model.numSizes,
 		o.FixedSizes, int(o.Sampler), o.Particles, o.Samples, o.Chains, o.Thin, o.MaxIter, o.Seed)
+	if m := r.model; m.explicit || o.Prior != nil {
+		// A prior is known by what it makes of one set of parameters.
+		x := make([]float64, m.numSizes+len(m.others))
+		for i := range x {
+			x[i] = 1 / float64(i+2)
+		}
+		var h coalescent.History
+		m.prior.Fill(&h, x)
+		text = fmt.Appendf(text, "%.9g %.9g", h, m.prior.LogPrior(x)) // rounded, as processors differ in exp
+		text = fmt.Appendln(text, m.sizePrior, m.ages, m.sites, m.knownRate, m.ratePrior)
+	}
 	for tip := range r.data.NumTips() {
 		text = fmt.Appendln(text, r.data.Genotype(tip))
 	}
@@ -49,7 +61,7 @@ func (r *run) checkpoint() error {
 	var payload, out bytes.Buffer
 	encoder := gob.NewEncoder(&payload)
 	err := errors.Join(encoder.Encode(saved), encoder.Encode(len(r.History.Draws)))
-	payload.Grow(len(r.History.Draws) * (17*r.data.NumTips() + 9*r.groups.NumGroups()))
+	payload.Grow(len(r.History.Draws) * (17*r.data.NumTips() + 9*len(r.model.ages) + 9*r.model.numSizes))
 	for _, d := range r.History.Draws {
 		err = errors.Join(err, encoder.Encode(d))
 	}

@@ -2,18 +2,70 @@ package mcmc
 
 import (
 	"math"
-
-	"github.com/ramus-phylo/ramus/coalescent"
+	"slices"
 )
 
 // A treeSampler runs the fast cycle, which goes back and forth between two views
 // of the genealogy. As a timed tree, with the places of the mutations summed out,
-// nodes can pass many mutations at once. As a path, with the times integrated
-// out, topology, sizes and interval lengths can be drawn nearly afresh.
+// nodes can pass many mutations at once. As a path, topology, sizes and interval
+// lengths can be drawn nearly afresh.
+//
+// Its own moves leave the sorted times alone, so they hold under any history of
+// population size and for tips of any age. The others are the pacer's.
 type treeSampler struct {
+	tree      *timedTree
+	path      *unfolding
+	mutations []int32 // by interval
+	pacer     pacer
+}
+
+// A pacer moves the sorted times of a tree, and what they depend on.
+type pacer interface {
+	slide()    // with the places of the mutations summed out
+	movePath() // while the topology is stale
+	moveSizesAndTimes(mutations []int32)
+	describe(to *Draw)
+	save(to *chainState)
+}
+
+func (s *treeSampler) cycle() {
+	s.tree.exchangeTimes()
+	s.pacer.slide()
+	if !s.tree.rooted {
+		s.tree.reroot()
+	}
+
+	s.path.placeMutations(s.mutations)
+	s.path.findPatches()
+	s.path.findWindows()
+	for range 3 {
+		s.path.shuffle()
+	}
+	s.pacer.movePath()
+	s.path.fold()
+
+	s.pacer.moveSizesAndTimes(s.mutations)
+}
+
+func (s *treeSampler) describe(to *Draw) {
+	to.Genealogy = s.tree.genealogy()
+	s.pacer.describe(to)
+}
+
+func (s *treeSampler) save(to *chainState) {
+	to.Tree, to.ByRank, to.Branch = s.tree.genealogy(), s.tree.byRank, s.tree.branch
+	s.pacer.save(to)
+}
+
+// slidingNodes is how many of the oldest nodes slide in groups.
+func slidingNodes(t *timedTree) int { return int(max(3*math.Sqrt(float64(len(t.branch))), 6)) }
+
+// An intervalPacer is the pacer for tips of one age and sizes that change only at
+// coalescences. The lengths of the intervals are then Gamma given the path, and
+// the sizes can move with them integrated out.
+type intervalPacer struct {
 	*intervals
 	tree   *timedTree
-	path   *unfolding
 	slider *slider
 
 	// These are nil if the sizes are fixed.
@@ -24,72 +76,65 @@ type treeSampler struct {
 	lengths, waits []float64
 }
 
-func newTreeSampler(t *timedTree, iv *intervals, sky *skyline) *treeSampler {
-	s := &treeSampler{
-		intervals: iv, tree: t, path: newUnfolding(t), skyline: sky,
+func newIntervalPacer(path *unfolding, iv *intervals, sky *skyline) *intervalPacer {
+	t := path.timedTree
+	p := &intervalPacer{
+		intervals: iv, tree: t, skyline: sky,
 		lengths: make([]float64, len(t.times)),
 		waits:   make([]float64, len(t.times)+len(t.branch)+1),
 	}
-	sliding := max(3*math.Sqrt(float64(len(t.branch))), 6)
+	sliding := slidingNodes(t)
 	if sky != nil {
 		sliding /= 2
-		s.warper = newWarper(sky, t)
+		p.warper = newWarper(sky, t)
 		if sky.numGroups() == len(t.times) && len(t.times) >= 4 {
-			s.carrier = newCarrier(iv, s.path)
+			p.carrier = newCarrier(iv, path)
 		}
 	}
-	s.slider = newSlider(t, int(sliding))
-	return s
+	p.slider = newSlider(t, sliding)
+	return p
 }
 
-func (s *treeSampler) cycle() {
-	s.moveTree()
-	s.unfold()
-	if s.carrier != nil {
-		s.carrier.sweep(4 * s.tips)
-	}
-	s.path.fold()
-	s.moveSizesAndTimes()
-}
+// stiffestRate is the event rate past which an interval is too short for its
+// length to be recovered from the times.
+const stiffestRate = 1e9
 
-// moveTree works on the timed tree. Only the slide depends on the sizes.
-func (s *treeSampler) moveTree() {
-	s.tree.exchangeTimes()
-	s.slider.sweep(s.rates)
-	if !s.tree.rooted {
-		s.tree.reroot()
+func (p *intervalPacer) slide() {
+	if slices.Max(p.rates[p.slider.lowest:]) <= stiffestRate {
+		p.slider.sweep(p, 1)
 	}
 }
 
-// unfold draws the path and reorders its coalescences, under any sizes. The
-// topology is stale until the path is folded again.
-func (s *treeSampler) unfold() {
-	s.path.placeMutations(s.mutations)
-	s.path.findPatches()
-	s.path.findWindows()
-	for range 3 {
-		s.path.shuffle()
+// move implements mover. The cost is the change in the sum of rate × length.
+func (p *intervalPacer) move(v int32, to float64) (cost float64) {
+	times, rates := p.tree.times, p.rates
+	j, at := p.tree.nodes[v].rank, p.tree.nodes[v].time
+	for ; times[j+1] < to; j++ {
+		cost, at = cost+(rates[j]-rates[j+1])*(times[j+1]-at), times[j+1]
+	}
+	for ; to < at && j > 0 && times[j-1] > to; j-- {
+		cost, at = cost+(rates[j]-rates[j+1])*(times[j-1]-at), times[j-1]
+	}
+	p.tree.reposition(v, j, to)
+	return cost + (rates[j]-rates[j+1])*(to-at)
+}
+
+func (p *intervalPacer) movePath() {
+	if p.carrier != nil {
+		p.carrier.sweep(4 * p.tips)
 	}
 }
 
-// moveSizesAndTimes relies on sizes that change only at coalescences, and on tips
-// of one age: then the lengths of the intervals are Gamma given the path.
-func (s *treeSampler) moveSizesAndTimes() {
-	if s.skyline != nil {
-		s.skyline.tents()
-		s.skyline.singles()
-		s.updateRates()
+func (p *intervalPacer) moveSizesAndTimes([]int32) {
+	if p.skyline != nil {
+		p.skyline.tents()
+		p.skyline.singles()
+		p.updateRates()
 	}
-	s.drawLengths(s.tree.rng.rand(), s.lengths, s.waits)
-	if s.skyline != nil {
-		s.warper.sweep(s.lengths)
-		s.updateRates()
+	p.drawLengths(p.tree.rng.rand(), p.lengths, p.waits)
+	if p.skyline != nil {
+		p.warper.sweep(p.lengths)
+		p.updateRates()
 	}
-	s.tree.setLengths(s.lengths)
-}
-
-func (s *treeSampler) genealogy() *coalescent.Genealogy { return s.tree.genealogy() }
-
-func (s *treeSampler) save(to *chainState) {
-	to.Tree, to.ByRank, to.Branch = s.genealogy(), s.tree.byRank, s.tree.branch
+	p.tree.setLengths(p.lengths)
 }

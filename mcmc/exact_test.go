@@ -110,19 +110,24 @@ func testExactPosteriors(t *testing.T, draws int) {
 				t.Run(fmt.Sprintf("%s/%d/%s", c.Name, i, v.name), func(t *testing.T) {
 					data := coaltest.Phylogeny(t, want.Rooted, c.Sequences...)
 					chain := v.chain(t, data, Options{FixedSizes: want.N, Seed: seed})
-					tally := newTally(draws)
-					recorders := []func(Draw){expectMoments(tally, want), expectGenotypes(t, tally, c, want), expectShape(tally, want)}
-					tally.run(chain, 1, func(d Draw) {
-						for _, record := range recorders {
-							record(d)
-						}
-					})
-					// Some 5,000 quantities are compared in all.
-					tally.check(t, 5)
+					checkPosterior(t, chain, draws, 1, c, want)
 				})
 			}
 		}
 	}
+}
+
+func checkPosterior(t *testing.T, chain *Chain, draws, thin int, c coaltest.Case, want coaltest.Posterior) {
+	t.Helper()
+	tally := newTally(draws)
+	recorders := []func(Draw){expectMoments(tally, want), expectGenotypes(t, tally, c, want), expectShape(tally, want)}
+	tally.run(chain, thin, func(d Draw) {
+		for _, record := range recorders {
+			record(d)
+		}
+	})
+	// Some 5,000 quantities are compared in all.
+	tally.check(t, 5)
 }
 
 func expectMoments(t *tally, want coaltest.Posterior) func(Draw) {
@@ -181,7 +186,9 @@ func expectGenotypes(tb testing.TB, t *tally, c coaltest.Case, want coaltest.Pos
 		if at < 0 {
 			tb.Fatalf("no genotype is %v mutations from the tips", distance[:n])
 		}
-		root[at](1)
+		if root != nil {
+			root[at](1)
+		}
 		if first != nil {
 			first[slices.IndexFunc(c.Genotypes, func(x coaltest.Genotype) bool { return x.Distances[tip] == 0 })](1)
 		}

@@ -36,33 +36,33 @@ func (s *pathSampler) cycle() {
 	}
 }
 
-func (s *pathSampler) genealogy() *coalescent.Genealogy {
+func (s *pathSampler) describe(to *Draw) {
 	g, err := s.data.Genealogy(s.rng.rand(), s.mover.path(), s.sizes)
 	if err != nil {
 		panic("mcmc: a move broke the state: " + err.Error())
 	}
-	return g
+	to.Genealogy = g
+	s.intervals.describe(to)
 }
 
-func (s *pathSampler) save(to *chainState) { to.Path = s.mover.path() }
+func (s *pathSampler) save(to *chainState) { to.Path, to.Sizes = s.mover.path(), s.sizes }
 
 // A laplaceSizer updates all sizes at once from the Laplace approximation, and
 // then by shifts, without which the tails of the posterior are missed.
 type laplaceSizer struct {
 	*skyline
-	prior    *coalescent.Skyline
 	laplace  *laplace
 	logSizes []float64
 }
 
-func newLaplaceSizer(s *skyline, prior *coalescent.Skyline) *laplaceSizer {
-	return &laplaceSizer{s, prior, newLaplace(s.numGroups()), make([]float64, s.numGroups())}
+func newLaplaceSizer(s *skyline) *laplaceSizer {
+	return &laplaceSizer{s, newLaplace(s.numGroups()), make([]float64, s.numGroups())}
 }
 
-func (s *laplaceSizer) logDensity(q []float64) float64 { return s.prior.LogDensity(q, s.mutations) }
+func (s *laplaceSizer) logDensity(q []float64) float64 { return s.groups.LogDensity(q, s.mutations) }
 
 func (s *laplaceSizer) derivatives(gradient, diagonal, off, q []float64) {
-	s.prior.Derivatives(gradient, diagonal, off, q, s.mutations)
+	s.groups.Derivatives(gradient, diagonal, off, q, s.mutations)
 }
 
 func (s *laplaceSizer) update() {

@@ -52,9 +52,14 @@ type quantity func(*Draw) float64
 
 func rankedTime(j int) quantity { return func(d *Draw) float64 { return d.Genealogy.Times[j] } }
 func logSize(g int) quantity    { return func(d *Draw) float64 { return math.Log(d.Sizes[g]) } }
+func other(i int) quantity      { return func(d *Draw) float64 { return d.Others[i] } }
+func logRate(d *Draw) float64   { return math.Log(d.Rate) }
 
-// Diagnostics are those of the worst quantities among the ranked times and the
-// log sizes. With under 8 draws a chain, ESS is 0 and RHat is +Inf.
+func (q quantity) log() quantity { return func(d *Draw) float64 { return math.Log(q(d)) } }
+
+// Diagnostics are those of the worst quantities among the ranked times, the log
+// sizes, the prior's other parameters and the log of an estimated rate. With such
+// a rate the times are taken as logs too. With under 8 draws a chain, ESS is 0 and RHat is +Inf.
 type Diagnostics struct {
 	ESS  float64 // the least [ESS], over the halves of all chains
 	RHat float64 // the greatest [RHat]

@@ -11,19 +11,31 @@ import (
 // coalescence of rank j and has tips − j lineages.
 type intervals struct {
 	tips      int
+	groups    *coalescent.Skyline // may be nil if the sizes are neither moved nor drawn
 	sizes     []float64
 	rates     []float64 // λ, of mutations and coalescences together
 	mutations []int32
 }
 
-func newIntervals(tips int) *intervals {
+func newIntervals(tips int, groups *coalescent.Skyline) *intervals {
 	return &intervals{
+		groups:    groups,
 		tips:      tips,
 		sizes:     make([]float64, tips-1),
 		rates:     make([]float64, tips-1),
 		mutations: make([]int32, tips-1),
 	}
 }
+
+func (iv *intervals) describe(to *Draw) {
+	to.Sizes = make([]float64, iv.groups.NumGroups())
+	for g := range to.Sizes {
+		first, _ := iv.groups.Group(g)
+		to.Sizes[g] = iv.sizes[first]
+	}
+}
+
+func (iv *intervals) save(to *chainState) { to.Sizes = iv.sizes }
 
 // half returns (k−1)/2 for interval j, so that Nλ = k (N + half).
 func (iv *intervals) half(j int) float64 { return 0.5 * float64(iv.tips-j-1) }

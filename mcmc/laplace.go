@@ -35,21 +35,32 @@ func (l *laplace) propose(rng *rand.Rand, f concave, q []float64) ([]float64, od
 	if !l.findMode(f, q) {
 		return q, odds{}
 	}
-	var fresh, old float64 // squared distances from the mode, in standard units
-	for i := range q {
+	p := l.draw(rng)
+	return p, odds{factor: 1, cost: f.logDensity(q) - l.logDensity(q) - f.logDensity(p) + l.logDensity(p)}
+}
+
+// draw returns a point of the Gaussian at the mode, valid until the next call.
+func (l *laplace) draw(rng *rand.Rand) []float64 {
+	for i := range l.step {
 		l.step[i] = rng.NormFloat64()
+	}
+	l.solveUpper(l.step)
+	l.stepBy(1)
+	return l.trial
+}
+
+// logDensity is that of the Gaussian at the mode, but for the powers of 2π.
+func (l *laplace) logDensity(q []float64) float64 {
+	determinant := odds{factor: 1}
+	for i := range q {
 		z := l.diagonal[i] * (q[i] - l.mode[i])
 		if i+1 < len(q) {
 			z += l.off[i+1] * (q[i+1] - l.mode[i+1])
 		}
-		fresh += l.step[i] * l.step[i]
-		old += z * z
+		determinant = determinant.times(l.diagonal[i], 1)
+		determinant.cost += z * z / 2
 	}
-	l.solveUpper(l.step)
-	for i, d := range l.step {
-		l.trial[i] = l.mode[i] + d
-	}
-	return l.trial, odds{factor: 1, cost: f.logDensity(q) - f.logDensity(l.trial) + (old-fresh)/2}
+	return math.Log(determinant.factor) - determinant.cost
 }
 
 // findMode runs Newton's method, far enough for the start not to matter, and

@@ -47,8 +47,20 @@ type Options struct {
 	FixedSizes []float64
 
 	// Groups is the number of unknown sizes under the Skyline prior; 1 is a
-	// constant size. 0 means [coalescent.DefaultGroups].
+	// constant size. 0 means [coalescent.DefaultGroups] or, with a Clock, 10 groups
+	// of equally many intervals.
 	Groups int
+
+	// Prior, if not nil, takes the place of that Skyline.
+	Prior coalescent.Prior
+
+	// SizePrior is that of the size at time 0. The zero value is flat in the log
+	// or, with a Clock, has a median of 100 and an SD of 6.
+	SizePrior LogNormal
+
+	// Clock dates the tips. Without it they have one age, and a sequence mutates
+	// once in a unit of time.
+	Clock *Clock
 
 	Sampler   Sampler
 	Particles int // of SMC; 0 means 32
@@ -84,11 +96,6 @@ type Options struct {
 	Resume []byte
 }
 
-// Skyline returns the groups of intervals to which the sizes of a [Draw] belong.
-func (o Options) Skyline(tips int) (*coalescent.Skyline, error) {
-	return coalescent.NewSkyline(tips, cmp.Or(len(o.FixedSizes), o.Groups, coalescent.DefaultGroups(tips)))
-}
-
 // complete checks the options and fills in the defaults.
 func (o Options) complete(data *coalescent.Phylogeny) (Options, error) {
 	switch {
@@ -108,7 +115,12 @@ func (o Options) complete(data *coalescent.Phylogeny) (Options, error) {
 		if _, err := data.IntervalSizes(o.FixedSizes); err != nil {
 			return o, err
 		}
-	case data.NumSites() == 0:
+	}
+	m, err := o.model(data.NumTips())
+	if err != nil {
+		return o, err
+	}
+	if data.NumSites() == 0 && !m.fixed && m.sizePrior.precision() == 0 {
 		return o, fmt.Errorf("mcmc: %w", ErrImproper)
 	}
 	if o.Sampler == SMC {

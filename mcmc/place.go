@@ -58,7 +58,10 @@ func (u *unfolding) placeMutations(counts []int32) {
 	nodes, entry, exit := u.nodes, u.entry, u.exit
 	u.index.rebuild()
 	clear(counts)
-	clear(entry)
+	clear(entry[u.tips:])
+	for tip := range u.tips {
+		entry[tip] = nodes[tip].rank + 1
+	}
 	for v := range exit {
 		exit[v] = u.tips - 1
 	}

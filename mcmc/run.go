@@ -1,6 +1,7 @@
 package mcmc
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -27,8 +28,10 @@ type Result struct {
 	Samples    int     // the number of draws
 	MeanHeight float64 // their mean TMRCA
 
-	Groups *coalescent.Skyline // the intervals of each size in a draw
-	Fixed  bool                // the sizes were given
+	Prior     coalescent.Prior // of the sizes in a draw
+	Fixed     bool             // the sizes were given
+	SizePrior LogNormal        // with its default filled in
+	Clock     *Clock           // likewise; nil for undated tips
 
 	Chains     int
 	BurnIn     int // cycles of each chain before the draws began
@@ -76,7 +79,7 @@ type run struct {
 	runState
 	data   *coalescent.Phylogeny
 	opt    Options
-	groups *coalescent.Skyline
+	model  model
 	chains []*Chain
 
 	all, some []quantity // a quick look at some precedes one at all
@@ -103,7 +106,7 @@ func newRun(data *coalescent.Phylogeny, opt Options) (*run, error) {
 		return nil, err
 	}
 	r := &run{data: data, opt: opt, chains: make([]*Chain, opt.Chains)}
-	if r.groups, err = opt.Skyline(data.NumTips()); err != nil {
+	if r.model, err = opt.model(data.NumTips()); err != nil {
 		return nil, err
 	}
 	r.listQuantities()
@@ -124,14 +127,24 @@ func (r *run) listQuantities() {
 	tips := r.data.NumTips()
 	// The quick look takes times evenly on two scales: rank and log lineages.
 	for j, lineages := 0, float64(tips); j < tips-1; j++ {
-		r.all = append(r.all, rankedTime(j))
+		time := rankedTime(j)
+		if r.model.knownRate == 0 {
+			time = time.log() // dates with little signal leave it open over many decades
+		}
+		r.all = append(r.all, time)
 		if float64(tips-j-1) < lineages || j%(tips/quick+1) == 0 {
-			r.some = append(r.some, rankedTime(j))
+			r.some = append(r.some, time)
 			lineages = float64(tips-j) / 1.5
 		}
 	}
-	if len(r.opt.FixedSizes) == 0 {
-		groups := r.groups.NumGroups()
+	for i := range r.model.others {
+		r.all, r.some = append(r.all, other(i)), append(r.some, other(i))
+	}
+	if r.model.knownRate == 0 {
+		r.all, r.some = append(r.all, logRate), append(r.some, logRate)
+	}
+	if !r.model.fixed {
+		groups := r.model.numSizes
 		for g := range groups {
 			r.all = append(r.all, logSize(g))
 			if g%(groups/quick+1) == 0 {
@@ -206,6 +219,8 @@ func (r *run) round() error {
 func (r *run) roundCycles() int {
 	work := r.data.NumEvents() + 16 // in units of about 100 ns
 	switch {
+	case r.model.explicit:
+		work *= 4
 	case r.opt.Sampler == SMC:
 		work *= r.opt.Particles * (1 + r.data.NumSites()/200)
 	case r.opt.Sampler == Paper && len(r.opt.FixedSizes) == 0:
@@ -263,8 +278,13 @@ func (r *run) decide() {
 
 func (r *run) result() Result {
 	res := Result{
-		Groups: r.groups, Chains: len(r.chains), BurnIn: r.Cycle, Iterations: r.Cycle, Fixed: len(r.opt.FixedSizes) > 0,
+		Prior: r.model.prior, SizePrior: r.model.sizePrior, Chains: len(r.chains), BurnIn: r.Cycle, Iterations: r.Cycle, Fixed: r.model.fixed,
 		Diagnostics: Diagnostics{RHat: math.Inf(1)},
+	}
+	if r.opt.Clock != nil {
+		clock := *r.opt.Clock
+		clock.Sites, clock.RatePrior = r.model.sites, cmp.Or(clock.RatePrior, defaultRatePrior)
+		res.Clock = &clock
 	}
 	if r.opt.Samples == 0 {
 		res.MaxIter = r.opt.MaxIter

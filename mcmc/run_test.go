@@ -175,7 +175,7 @@ func TestIncrementalStateMatchesFresh(t *testing.T) {
 
 func TestSliderTracksTheExponent(t *testing.T) {
 	data := simulated(30, 6, false)
-	s := variants[0].chain(t, data, Options{}).sampler.(*treeSampler)
+	s := variants[0].chain(t, data, Options{}).sampler.(*treeSampler).pacer.(*intervalPacer)
 	exponent := func() (sum float64) {
 		start := 0.0
 		for j, end := range s.tree.times {
@@ -187,7 +187,7 @@ func TestSliderTracksTheExponent(t *testing.T) {
 	for range 200 {
 		before := exponent()
 		v := s.tree.byRank[s.tree.rng.intN(28)]
-		change := s.slider.move(v, s.tree.rng.uniform()*s.tree.times[28], s.rates)
+		change := s.move(v, s.tree.rng.uniform()*s.tree.times[28])
 		if want := exponent() - before; math.Abs(change-want) > 1e-9 || !slices.IsSorted(s.tree.times) {
 			t.Fatalf("change %g, want %g; times %v", change, want, s.tree.times)
 		}

@@ -17,8 +17,8 @@ type skyline struct {
 	pinned  []int32   // scratch: intervals with a mutation before each group
 }
 
-func newSkyline(rng *source, iv *intervals, prior *coalescent.Skyline) *skyline {
-	groups := prior.NumGroups()
+func newSkyline(rng *source, iv *intervals) *skyline {
+	groups := iv.groups.NumGroups()
 	s := &skyline{
 		intervals: iv, rng: rng,
 		cuts:    make([]int, groups+1),
@@ -26,7 +26,7 @@ func newSkyline(rng *source, iv *intervals, prior *coalescent.Skyline) *skyline 
 		pinned:  make([]int32, groups+1),
 	}
 	for g := range groups {
-		s.cuts[g], s.cuts[g+1] = prior.Group(g)
+		s.cuts[g], s.cuts[g+1] = iv.groups.Group(g)
 	}
 	return s
 }

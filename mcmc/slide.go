@@ -16,25 +16,26 @@ type slider struct {
 	from   []float64
 }
 
-// stiffestRate is the event rate past which an interval is too short for its
-// length to be recovered from the times.
-const stiffestRate = 1e9
+// A mover takes a coalescence other than the root through the sorted times to a
+// new one. It returns the cost: minus the change in the log density, but for the
+// product of length^mutations.
+type mover interface {
+	move(v int32, to float64) (cost float64)
+}
 
 func newSlider(t *timedTree, count int) *slider {
 	return &slider{timedTree: t, lowest: int32(max(len(t.times)-count, 0))}
 }
 
 // sweep offers each group a shift. The groups depend only on the topology, the
-// mutations and the set of sliding nodes, none of which a shift changes.
-func (s *slider) sweep(rates []float64) {
-	if slices.Max(rates[s.lowest:]) > stiffestRate {
-		return
-	}
+// mutations and the set of sliding nodes, none of which a shift changes. A
+// lineage mutates once in the time unit.
+func (s *slider) sweep(m mover, unit float64) {
 	root := s.root()
 	short := int32(s.rng.intN(4))
 	for v := s.tips; int(v) < len(s.nodes); v++ {
 		if x := &s.nodes[v]; x.rank >= s.lowest && v != root && (x.mutations > short || x.parent == root) {
-			s.shift(s.gather(v, short), rates)
+			s.shift(m, unit*s.gather(v, short))
 		}
 	}
 }
@@ -47,7 +48,7 @@ func (s *slider) gather(top, short int32) float64 {
 	precision := 1 / float64(s.nodes[top].mutations+1)
 	for i := 0; i < len(s.group); i++ {
 		for _, v := range s.nodes[s.group[i]].child {
-			if x := &s.nodes[v]; x.rank >= s.lowest && x.mutations <= short {
+			if x := &s.nodes[v]; v >= s.tips && x.rank >= s.lowest && x.mutations <= short {
 				s.group = append(s.group, v)
 			} else {
 				s.fringe = append(s.fringe, v)
@@ -58,7 +59,7 @@ func (s *slider) gather(top, short int32) float64 {
 	return 3.5 * s.rng.symmetric() / math.Sqrt(precision)
 }
 
-func (s *slider) shift(step float64, rates []float64) {
+func (s *slider) shift(m mover, step float64) {
 	nodes := s.nodes
 	top := &nodes[s.group[0]]
 	room := nodes[top.parent].time - top.time
@@ -85,32 +86,11 @@ func (s *slider) shift(step float64, rates []float64) {
 	s.from = s.from[:0]
 	for _, v := range s.group {
 		s.from = append(s.from, nodes[v].time)
-		o.cost += s.move(v, nodes[v].time+step, rates)
+		o.cost += m.move(v, nodes[v].time+step)
 	}
 	if !s.rng.accept(o) {
 		for i, v := range slices.Backward(s.group) {
-			s.move(v, s.from[i], rates)
+			m.move(v, s.from[i])
 		}
 	}
-}
-
-// move takes v, which is not the root, through the sorted times to a new one. It
-// returns the change in the sum over intervals of rate × length.
-func (s *slider) move(v int32, to float64, rates []float64) (change float64) {
-	nodes, times, byRank := s.nodes, s.times, s.byRank
-	j, at := nodes[v].rank, nodes[v].time
-	for {
-		next := j + 1
-		if times[next] >= to {
-			if next = j - 1; next < 0 || times[next] <= to {
-				break
-			}
-		}
-		change += (rates[j] - rates[j+1]) * (times[next] - at)
-		at = times[next]
-		byRank[j], times[j], nodes[byRank[next]].rank = byRank[next], at, j
-		j = next
-	}
-	byRank[j], times[j], nodes[v].rank, nodes[v].time = v, to, j, to
-	return change + (rates[j]-rates[j+1])*(to-at)
 }

@@ -45,7 +45,7 @@ func Filter(ctx context.Context, data *coalescent.Phylogeny, sizes []float64, op
 	if opt.Particles == 0 {
 		opt.Particles = min(1000, maxParticleSteps/data.NumEvents())
 	}
-	iv := newIntervals(data.NumTips())
+	iv := newIntervals(data.NumTips(), nil)
 	iv.sizes = sizes
 	f, err := newParticleFilter(newSource(opt.Seed, 0), data, iv, opt.Particles)
 	if err != nil {

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"sort"
+	"strconv"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -25,13 +28,63 @@ func quantiles(values []float64, unit float64) Quantiles {
 	return Quantiles{at(0.025), at(0.5), at(0.975)}
 }
 
+func (r Result) quantiles(value quantity, unit float64) Quantiles {
+	values := make([]float64, len(r.Draws))
+	for i := range r.Draws {
+		values[i] = value(&r.Draws[i])
+	}
+	return quantiles(values, unit)
+}
+
 // Height returns the quantiles of the TMRCA, or zeros if there are no draws.
 func (r Result) Height(scale coalescent.Scale) Quantiles {
-	heights := make([]float64, len(r.Draws))
-	for i, d := range r.Draws {
-		heights[i] = d.Genealogy.Height()
+	return r.quantiles(func(d *Draw) float64 { return d.Genealogy.Height() }, scale.Years)
+}
+
+// Rate returns the quantiles of the substitutions per site per year, or zeros
+// without a [Clock]. See [Result.Timed] before you take them for an estimate.
+func (r Result) Rate() Quantiles { return r.quantiles(func(d *Draw) float64 { return d.Rate }, 1) }
+
+// RootDate returns the quantiles of the root's date in decimal years, or zeros
+// without a [Clock].
+func (r Result) RootDate() Quantiles {
+	if r.Clock == nil {
+		return Quantiles{}
 	}
-	return quantiles(heights, scale.Years)
+	present := r.Clock.Present()
+	return r.quantiles(func(d *Draw) float64 { return present - d.Genealogy.RootTime() }, 1)
+}
+
+// Growth returns the quantiles of the rate at which the population grows at time 0.
+func (r Result) Growth(scale coalescent.Scale) Quantiles {
+	var h coalescent.History
+	return r.quantiles(func(d *Draw) float64 { return d.fill(&h, r.Prior).Epochs[0].Growth }, 1/scale.Years)
+}
+
+// Timed reports whether the times rest on more than the prior of the rate: it was
+// given, or its 95% interval spans less than a factor of 20 and, in logs, less than
+// half of the prior's. Dates with too little signal only bound the rate from above.
+func (r Result) Timed() bool {
+	if r.Clock == nil || r.Clock.Rate > 0 {
+		return true
+	}
+	rate := r.Rate()
+	return rate.Upper < min(20, math.Exp(1.96*r.Clock.RatePrior.SD))*rate.Lower
+}
+
+// History returns the population size through time, given the prior of the run.
+func (d *Draw) History(prior coalescent.Prior) *coalescent.History {
+	return d.fill(new(coalescent.History), prior)
+}
+
+func (d *Draw) fill(h *coalescent.History, prior coalescent.Prior) *coalescent.History {
+	x := slices.Concat(d.Sizes, d.Others)
+	for i, size := range d.Sizes {
+		x[i] = math.Log(size)
+	}
+	h.Epochs, h.Factors = h.Epochs[:0], h.Factors[:0]
+	prior.Fill(h, x)
+	return h
 }
 
 // A Point is the population size at one time before the present.
@@ -40,28 +93,28 @@ type Point struct {
 	Size Quantiles
 }
 
-// Curve returns the Skyline plot at evenly spaced times, at least two, from the
-// present to the median TMRCA. A draw whose root is younger than a time counts
-// with its oldest size. Without draws it returns nil.
+// Curve returns the size at evenly spaced times, at least two, from the present to
+// the median age of the root. Under a Skyline, a draw whose root is younger than a
+// time counts with its oldest size. Without draws it returns nil.
 func (r Result) Curve(points int, scale coalescent.Scale) []Point {
 	if len(r.Draws) == 0 {
 		return nil
 	}
 	draws := r.spread(4000)
-	end := r.Height(coalescent.Scale{Years: 1}).Median
+	end := r.quantiles(func(d *Draw) float64 { return d.Genealogy.RootTime() }, 1).Median
 	curve := make([]Point, max(points, 2))
-	group, sizes := make([]int, len(draws)), make([]float64, len(draws))
-	for p := range curve {
-		t := end * float64(p) / float64(len(curve)-1)
-		for i, d := range draws {
-			for ; group[i] < len(d.Sizes)-1; group[i]++ {
-				if _, hi := r.Groups.Group(group[i]); t <= d.Genealogy.Times[hi-1] {
-					break
-				}
-			}
-			sizes[i] = d.Sizes[group[i]]
+	time := func(p int) float64 { return end * float64(p) / float64(len(curve)-1) }
+	sizes := make([][]float64, len(curve))
+	var h coalescent.History
+	for _, d := range draws {
+		d.fill(&h, r.Prior)
+		for p := range curve {
+			interval := min(sort.SearchFloat64s(d.Genealogy.Times, time(p)), len(d.Genealogy.Times)-1)
+			sizes[p] = append(sizes[p], min(max(h.Size(time(p), interval), coalescent.MinSize), coalescent.MaxSize))
 		}
-		curve[p] = Point{Time: t * scale.Years, Size: quantiles(sizes, scale.Individuals)}
+	}
+	for p := range curve {
+		curve[p] = Point{Time: time(p) * scale.Years, Size: quantiles(sizes[p], scale.Individuals)}
 	}
 	return curve
 }
@@ -98,44 +151,15 @@ func (r Result) MCC(ctx context.Context, names []string, scale coalescent.Scale)
 	return mcc.Tree, err
 }
 
-// String says in a few words how far the run is.
-func (s Step) String() string {
-	switch {
-	case s.BurningIn:
-		return fmt.Sprintf("burning in, cycle %d", s.Iteration)
-	case s.ESS == 0:
-		return fmt.Sprintf("cycle %d", s.Iteration)
+// SuggestCutoff returns the time up to which a Skygrid should reach: the median age
+// of the root in a short run at a constant size, to two digits. That run has the
+// clock of opt and a seed of its own, so the same data give the same grid.
+func SuggestCutoff(ctx context.Context, data *coalescent.Phylogeny, opt Options) (float64, error) {
+	pilot := Options{Groups: 1, Clock: opt.Clock, SizePrior: opt.SizePrior, Threads: opt.Threads, Chains: 2, Samples: 100, Thin: 4, MaxIter: 1000}
+	res, err := Run(ctx, data, pilot)
+	if err != nil {
+		return 0, err
 	}
-	return fmt.Sprintf("cycle %d, least ESS %.0f, R-hat %.3f", s.Iteration, s.ESS, s.RHat)
-}
-
-// String reports on the run in three lines: its model, length and convergence.
-func (r Result) String() string {
-	if r.Groups == nil {
-		return "No run was made."
-	}
-	_, intervals := r.Groups.Group(r.Groups.NumGroups() - 1)
-	model := fmt.Sprintf("a Skyline with %d groups of the %d intervals", r.Groups.NumGroups(), intervals)
-	switch {
-	case r.Fixed:
-		model = "fixed"
-	case r.Groups.NumGroups() == 1:
-		model = "one unknown constant (1 group)"
-	case r.Groups.NumGroups() == intervals:
-		model = fmt.Sprintf("a Skyline with one size for each interval (%d groups)", intervals)
-	}
-	if r.Samples == 0 {
-		return fmt.Sprintf("Population size: %s.\nNOT CONVERGED: no draw was kept in %d cycles.", model, r.Iterations)
-	}
-	verdict := "Converged"
-	if !r.Converged {
-		verdict = "NOT CONVERGED, so do not rely on the results"
-	}
-	limit := ""
-	if r.MaxIter > 0 {
-		limit = fmt.Sprintf(" (limit %d)", r.MaxIter)
-	}
-	return fmt.Sprintf("Population size: %s.\nRun: %d × %d cycles%s, of which %d burn-in; %d draws, thinned by %d.\n"+
-		"%s: least ESS %.0f (wanted: %d), greatest R-hat %.4f (wanted: below %g).",
-		model, r.Chains, r.Iterations, limit, r.BurnIn, r.Samples, r.Thin, verdict, r.ESS, MinESS, r.RHat, MaxRHat)
+	age := res.quantiles(func(d *Draw) float64 { return d.Genealogy.RootTime() }, 1).Median
+	return strconv.ParseFloat(strconv.FormatFloat(age, 'g', 2, 64), 64)
 }

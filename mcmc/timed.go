@@ -11,7 +11,7 @@ type node struct {
 	time      float64
 	child     [2]int32
 	parent    int32 // −1 at the root
-	rank      int32 // at a tip, that of the last coalescence before it: −1
+	rank      int32 // at a tip, that of the last coalescence before it, or −1
 	mutations int32
 	patch     int32 // see unfolding
 }
@@ -28,6 +28,7 @@ type node struct {
 type timedTree struct {
 	rng    *source
 	rooted bool
+	dated  bool
 	tips   int32
 	nodes  []node
 	byRank []int32   // the coalescence of each rank
@@ -43,7 +44,7 @@ type ranks struct{ lo, hi int32 }
 func newTimedTree(rng *source, g *coalescent.Genealogy, byRank []int32, rooted bool) *timedTree {
 	n := int32(g.NumTips())
 	t := &timedTree{
-		rng: rng, rooted: rooted, tips: n,
+		rng: rng, rooted: rooted, dated: len(g.Ages) > 0, tips: n,
 		nodes:  make([]node, 2*n-1),
 		byRank: slices.Clone(byRank),
 		times:  slices.Clone(g.Times),
@@ -89,7 +90,25 @@ func (t *timedTree) genealogy() *coalescent.Genealogy {
 			g.Children[j][side], g.Mutations[child] = child, x.mutations
 		}
 	}
+	if t.dated {
+		g.Ages = make([]float64, t.tips)
+		for tip := range g.Ages {
+			g.Ages[tip] = t.nodes[tip].time
+		}
+	}
 	return g
+}
+
+// reposition gives the coalescence v another rank and time. It leaves the ranks
+// of the tips to its caller.
+func (t *timedTree) reposition(v, rank int32, time float64) {
+	nodes, byRank, times := t.nodes, t.byRank, t.times
+	j := nodes[v].rank
+	for step := (rank-j)>>31 | 1; j != rank; j += step {
+		w := byRank[j+step]
+		byRank[j], times[j], nodes[w].rank = w, times[j+step], j
+	}
+	byRank[j], times[j], nodes[v].rank, nodes[v].time = v, time, j, time
 }
 
 // setLengths sets the times from the lengths of the intervals.

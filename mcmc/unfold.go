@@ -12,7 +12,7 @@ type unfolding struct {
 	index timeIndex
 
 	// By node.
-	entry []int32 // interval of the highest mutation on its branch, or 0
+	entry []int32 // interval of the highest mutation on its branch, or else of a tip's age, or 0
 	exit  []int32 // interval of the lowest one, or the number of intervals
 	sides [][2]int32
 	pools []ranks // of a patch: where in pool its lineages are

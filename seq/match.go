@@ -22,9 +22,8 @@ func MatchNames(names []string, rows []Sequence) ([]int, error) {
 	rowOf := slices.Repeat([]int{-1}, len(names))
 	taken := make([]bool, len(rows))
 	exact := func(s string) string { return s }
-	loose := func(s string) string { return strings.ReplaceAll(s, "_", " ") }
 	for _, label := range []func(Sequence) string{func(s Sequence) string { return s.Name }, Sequence.Header} {
-		for _, key := range []func(string) string{exact, loose} {
+		for _, key := range []func(string) string{exact, looseName} {
 			freeNames, freeRows := map[string][]int{}, map[string][]int{}
 			for i, name := range names {
 				if rowOf[i] < 0 {
@@ -49,6 +48,8 @@ func MatchNames(names []string, rows []Sequence) ([]int, error) {
 	}
 	return nil, unmatched(names, rows, rowOf, taken)
 }
+
+func looseName(name string) string { return strings.ReplaceAll(name, "_", " ") }
 
 func unmatched(names []string, rows []Sequence, rowOf []int, taken []bool) error {
 	e := new(MatchError)

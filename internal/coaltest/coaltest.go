@@ -18,6 +18,11 @@ type Case struct {
 	Genotypes []Genotype
 	Fixed     []Posterior // given N
 	Skyline   []Posterior
+
+	// Those of [DatedCases] have ages, a rate, and N for each cell of a grid.
+	Ages, Grid, N []float64
+	Mu            float64
+	Skygrid       []Posterior
 }
 
 // A Genotype is a node of the augmented perfect phylogeny.
@@ -30,6 +35,11 @@ type Genotype struct {
 type Posterior struct {
 	Rooted bool
 	N      []float64
+
+	// The prior of a Skygrid.
+	FirstMean float64 `json:"first_mean"`
+	FirstSD   float64 `json:"first_sd"`
+	Precision float64
 
 	Paths       int
 	Likelihood  float64 `json:"total_probability"`
@@ -50,12 +60,20 @@ type Posterior struct {
 //go:embed testdata/exact.json
 var exact []byte
 
-// Cases returns every case. The last is a third of the sequences of Ward et al.
+//go:embed testdata/dated.json
+var dated []byte
+
+// Cases returns the cases with tips of one age. The last is a third of the sequences of Ward et al.
 // (1991), as reduced by Griffiths and Tavaré (1994).
-func Cases(tb testing.TB) []Case {
+func Cases(tb testing.TB) []Case { return decode(tb, exact) }
+
+// DatedCases returns the cases with dated tips or a grid of sizes.
+func DatedCases(tb testing.TB) []Case { return decode(tb, dated) }
+
+func decode(tb testing.TB, text []byte) []Case {
 	tb.Helper()
 	var cases []Case
-	if err := json.Unmarshal(exact, &cases); err != nil {
+	if err := json.Unmarshal(text, &cases); err != nil {
 		tb.Fatal(err)
 	}
 	return cases
