@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 )
 
 // A Prior is a family of histories with a density on its parameters x. [Skyline],
@@ -24,6 +25,18 @@ type Prior interface {
 
 	// Fill appends the history of x to the empty slices of h.
 	Fill(h *History, x []float64)
+}
+
+// NewHistory returns the history that a prior gives to its parameters, with the
+// sizes as such and not as logs. It panics if there are too few.
+func NewHistory(prior Prior, sizes, others []float64) *History {
+	x := slices.Concat(sizes, others)
+	for i, size := range sizes {
+		x[i] = math.Log(size)
+	}
+	h := new(History)
+	prior.Fill(h, x)
+	return h
 }
 
 // ExponentialGrowth is the prior of the size N·exp(−g·t) at time t before the

@@ -278,9 +278,9 @@ func TestWeakDatesAreNoEstimate(t *testing.T) {
 		g := must(history.Simulate(rand.New(rand.NewPCG(1, 5)), ages, 5))
 		opt := Options{Groups: 1, Clock: &Clock{Dates: datesOf(ages), Sites: 1000}}
 		res := must(Run(context.Background(), must(coalescent.NewPhylogeny(12, g.Carriers(), false)), opt))
-		if rate := res.Rate(); !res.Converged || res.Timed() != timed || strings.Contains(res.Dating(), "TOO LITTLE") == timed ||
+		if rate := res.Rate(); !res.Converged || res.Timed() != timed || strings.Contains(res.String(), "TOO LITTLE") == timed ||
 			timed && (rate.Lower > 5e-3 || rate.Upper < 5e-3) {
-			t.Errorf("dates over %g years:\n%v\n%s", span, res, res.Dating())
+			t.Errorf("dates over %g years:\n%v", span, res)
 		}
 	}
 }

@@ -135,11 +135,13 @@ func (d *dater) slideSingles() {
 		under, over := x.time-floor, ceiling-x.time
 		shrink := (under + over) / (f*under + over) // of the gap above
 		to := floor + f*shrink*under
+		jac := f*shrink*shrink
+		if Tune[8] == 0 { to = floor + d.rng.uniform()*(under+over); shrink = (ceiling-to)/over; jac = 1 }
 		if !(to > floor && to < ceiling) {
 			continue
 		}
 		cost, rank := d.line.tryMove(int(x.rank), to)
-		o := odds{f * shrink * shrink, cost + d.rate*(to-x.time)}.times(shrink, x.mutations)
+		o := odds{jac, cost + d.rate*(to-x.time)}.times(shrink, x.mutations)
 		if d.rng.accept(o.times((to-a.time)/(x.time-a.time), a.mutations).times((to-b.time)/(x.time-b.time), b.mutations)) {
 			d.line.commit()
 			d.reposition(v, int32(rank), to)
@@ -272,4 +274,4 @@ func (d *dater) describe(to *Draw) {
 	}
 }
 
-var Tune = [...]int{1, 1, 1, 1, 8, 2, 1, 1, 1, 1}
+var Tune = [...]int{1, 1, 1, 1, 20, 2, 1, 1, 1, 1}

@@ -36,7 +36,7 @@ func (c *Clock) Present() float64 {
 	return present
 }
 
-// Varies reports whether the dates can tell more than a single date would. That
+// Varies reports whether the dates can tell more than undated tips would. That
 // takes two that differ or, if the rate is known, one that is a range.
 func (c *Clock) Varies() bool {
 	for _, date := range c.Dates {

@@ -18,7 +18,8 @@ func (s Step) String() string {
 	return fmt.Sprintf("cycle %d, least ESS %.0f, R-hat %.3f", s.Iteration, s.ESS, s.RHat)
 }
 
-// String reports on the run in three lines: its model, length and convergence.
+// String reports on the run: its model, length and convergence and, with a [Clock],
+// the rate and the date of the root.
 func (r Result) String() string {
 	if r.Prior == nil {
 		return "No run was made."
@@ -37,7 +38,7 @@ func (r Result) String() string {
 	}
 	return fmt.Sprintf("Population size: %s.\nRun: %d × %d cycles%s, of which %d burn-in; %d draws, thinned by %d.\n"+
 		"%s: least ESS %.0f (wanted: %d), greatest R-hat %.4f (wanted: below %g).",
-		model, r.Chains, r.Iterations, limit, r.BurnIn, r.Samples, r.Thin, verdict, r.ESS, MinESS, r.RHat, MaxRHat)
+		model, r.Chains, r.Iterations, limit, r.BurnIn, r.Samples, r.Thin, verdict, r.ESS, MinESS, r.RHat, MaxRHat) + r.describeDates()
 }
 
 func (r Result) describeSizes() (text string) {
@@ -55,14 +56,17 @@ func (r Result) describeSizes() (text string) {
 			text = fmt.Sprintf("a Skyline with %d groups of the %d intervals", groups, intervals)
 		}
 	case *coalescent.Skygrid:
-		text = fmt.Sprintf("a Skygrid of %d cells, the last from time %.4g", len(prior.Points)+1, prior.Points[len(prior.Points)-1])
+		text = fmt.Sprintf("a Skygrid of %d cells", len(prior.Points)+1)
+		if r.Clock != nil {
+			text += fmt.Sprintf(" over %.4g years", prior.Points[len(prior.Points)-1])
+		}
 	case coalescent.ExponentialGrowth:
 		text = "exponential growth"
 	default:
 		text = fmt.Sprintf("a prior of type %T", prior)
 	}
 	if r.SizePrior.precision() > 0 {
-		text += fmt.Sprintf("; the present size is %v", r.SizePrior)
+		text += fmt.Sprintf("; at time 0 it is %v", r.SizePrior)
 	}
 	return text
 }
@@ -72,10 +76,8 @@ func (p LogNormal) String() string {
 	return fmt.Sprintf("log-normal a priori (median %g, SD of the log %g)", p.Median, p.SD)
 }
 
-// Dating reports on the dates, the rate and the date of the root, or says that the
-// dates do not tell them. It is empty without a [Clock] or without draws.
-func (r Result) Dating() string {
-	if r.Clock == nil || len(r.Draws) == 0 {
+func (r Result) describeDates() string {
+	if r.Clock == nil {
 		return ""
 	}
 	earliest, ranges := r.Clock.Present(), 0
@@ -84,7 +86,7 @@ func (r Result) Dating() string {
 			ranges++
 		}
 	}
-	text := fmt.Sprintf("Dates: %s to %s; %d sampled within a range.\n", seq.FormatYear(earliest), seq.FormatYear(r.Clock.Present()), ranges)
+	text := fmt.Sprintf("\nDates: %s to %s; %d sampled within a range.\n", seq.FormatYear(earliest), seq.FormatYear(r.Clock.Present()), ranges)
 	rate, root := r.Rate(), r.RootDate()
 	switch {
 	case r.Clock.Rate > 0:
@@ -92,7 +94,7 @@ func (r Result) Dating() string {
 		text += fmt.Sprintf("Rate: median %.3g, 95%% interval %.3g to %.3g per site per year; %v.\n", rate.Median, rate.Lower, rate.Upper, r.Clock.RatePrior)
 	default:
 		return text + fmt.Sprintf("TOO LITTLE TEMPORAL SIGNAL: the dates do not fix the rate, whose 95%% interval (%.2g to %.2g) "+
-			"rests on its being %v. So do all times and sizes; only the shape of the trees is an estimate.", rate.Lower, rate.Upper, r.Clock.RatePrior)
+			"rests on its being %v. So do all times and sizes; only the shape of the trees is an estimate. Give a rate that is known from elsewhere.", rate.Lower, rate.Upper, r.Clock.RatePrior)
 	}
 	return text + fmt.Sprintf("Root: median %s, 95%% interval %s to %s.", seq.FormatYear(root.Median), seq.FormatYear(root.Lower), seq.FormatYear(root.Upper))
 }

@@ -57,8 +57,7 @@ func (r Result) RootDate() Quantiles {
 
 // Growth returns the quantiles of the rate at which the population grows at time 0.
 func (r Result) Growth(scale coalescent.Scale) Quantiles {
-	var h coalescent.History
-	return r.quantiles(func(d *Draw) float64 { return d.fill(&h, r.Prior).Epochs[0].Growth }, 1/scale.Years)
+	return r.quantiles(func(d *Draw) float64 { return d.History(r.Prior).Epochs[0].Growth }, 1/scale.Years)
 }
 
 // Timed reports whether the times rest on more than the prior of the rate: it was
@@ -74,17 +73,7 @@ func (r Result) Timed() bool {
 
 // History returns the population size through time, given the prior of the run.
 func (d *Draw) History(prior coalescent.Prior) *coalescent.History {
-	return d.fill(new(coalescent.History), prior)
-}
-
-func (d *Draw) fill(h *coalescent.History, prior coalescent.Prior) *coalescent.History {
-	x := slices.Concat(d.Sizes, d.Others)
-	for i, size := range d.Sizes {
-		x[i] = math.Log(size)
-	}
-	h.Epochs, h.Factors = h.Epochs[:0], h.Factors[:0]
-	prior.Fill(h, x)
-	return h
+	return coalescent.NewHistory(prior, d.Sizes, d.Others)
 }
 
 // A Point is the population size at one time before the present.
@@ -105,9 +94,8 @@ func (r Result) Curve(points int, scale coalescent.Scale) []Point {
 	curve := make([]Point, max(points, 2))
 	time := func(p int) float64 { return end * float64(p) / float64(len(curve)-1) }
 	sizes := make([][]float64, len(curve))
-	var h coalescent.History
 	for _, d := range draws {
-		d.fill(&h, r.Prior)
+		h := d.History(r.Prior)
 		for p := range curve {
 			interval := min(sort.SearchFloat64s(d.Genealogy.Times, time(p)), len(d.Genealogy.Times)-1)
 			sizes[p] = append(sizes[p], min(max(h.Size(time(p), interval), coalescent.MinSize), coalescent.MaxSize))

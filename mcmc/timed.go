@@ -194,3 +194,23 @@ func (t *timedTree) reroot() {
 	*sibling, *child = *child, *sibling
 	y.parent, z.parent = z.parent, y.parent
 }
+
+// splitRoot deals the mutations under the root anew, to the first child's branch
+// with the given probability.
+func (t *timedTree) splitRoot(first float64) {
+	pair := t.nodes[t.root()].child
+	a, b := &t.nodes[pair[0]], &t.nodes[pair[1]]
+	if a.mutations+b.mutations == 0 {
+		return
+	}
+	a.mutations, b.mutations = 0, 0
+	for i, v := range t.branch {
+		if v == pair[0] || v == pair[1] {
+			if v = pair[1]; t.rng.uniform() < first {
+				v = pair[0]
+			}
+			t.branch[i] = v
+			t.nodes[v].mutations++
+		}
+	}
+}

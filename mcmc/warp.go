@@ -53,6 +53,7 @@ func (w *warper) sweep(lengths []float64) {
 			}
 		}
 	}
+	w.ramp(lengths) // last, as it leaves the index stale
 }
 
 func (w *warper) index(lengths []float64) {
@@ -132,5 +133,48 @@ func (w *warper) scale(lengths []float64, lo, hi int, f float64) {
 	for j := lo; j < hi; j++ {
 		lengths[j] *= f
 		w.sizes[j] *= f
+	}
+}
+
+// ramp scales the oldest groups, each with its intervals, by a factor that grows or
+// falls geometrically towards the root. Where few mutations hold the old sizes, a
+// tree that ends in a star and one with a long branch as its outgroup are separate
+// modes, and this leads from one to the other in a single step.
+func (w *warper) ramp(lengths []float64) {
+	first, slope := w.rng.intN(w.numGroups()), math.Exp(0.8*w.rng.symmetric())
+	t, now, proposed := w.tree, w.now, w.proposed
+	o, f := odds{factor: 1}, 1.0
+	for g := first; g < w.numGroups(); g++ {
+		o, f = w.join(o, w.cuts[g], f, f*slope), f*slope
+		if w.factors[g] = f; !allowed(f * w.sizes[w.cuts[g]]) {
+			return
+		}
+		for j := w.cuts[g]; j < w.cuts[g+1]; j++ {
+			proposed[j+1] = proposed[j] + f*lengths[j]
+			o.cost += float64(w.tips-j) * (f - 1) * lengths[j]
+		}
+	}
+	o = w.join(o, len(lengths), f, 1)
+
+	top, root := len(lengths), &t.nodes[t.root()]
+	for _, b := range w.down.between(w.cuts[first], top) {
+		o = o.times((proposed[b.upper]-proposed[b.lower])/(now[b.upper]-now[b.lower]), b.mutations)
+	}
+	a, b := &t.nodes[root.child[0]], &t.nodes[root.child[1]]
+	oldA, oldB := now[top]-now[a.rank+1], now[top]-now[b.rank+1]
+	newA, newB := proposed[top]-proposed[a.rank+1], proposed[top]-proposed[b.rank+1]
+	if t.rooted {
+		o = o.times(newA/oldA, a.mutations).times(newB/oldB, b.mutations)
+	} else {
+		o = o.times((newA+newB)/(oldA+oldB), a.mutations+b.mutations)
+	}
+	if !w.rng.accept(o) {
+		return
+	}
+	for g := first; g < w.numGroups(); g++ {
+		w.scale(lengths, w.cuts[g], w.cuts[g+1], w.factors[g])
+	}
+	if !t.rooted {
+		t.splitRoot(newA / (newA + newB))
 	}
 }

@@ -34,4 +34,9 @@
 // [ReadVariants] takes them from a haploid VCF, the output of ms, or a DNA or 0/1
 // alignment in any of the formats above, for all samples or some, and for the
 // whole sequence or a [Region].
+//
+// # Dates
+//
+// A [Date] is when a sample was taken, as a range of decimal years. [ReadDates]
+// takes dates from a table, and [DatesFromNames] from the ends of names.
 package seq

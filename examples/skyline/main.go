@@ -7,7 +7,6 @@ package main
 import (
 	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -28,6 +27,7 @@ var program = cli.Program{
 	About: `Posterior trees and a Skyline plot from haploid sequences of low diversity.
 FILE is an alignment of DNA or of 0 and 1, a haploid VCF, or ms output.`,
 	Example: `skyline --rate 1.3e-8 --generation 25 mtdna.fasta
+skyline --dates metadata.tsv --prior skygrid outbreak.fasta
 skyline --keep finns.txt --region 576-16024 chrMT.vcf.gz`,
 	Inputs:  "FILE",
 	Outputs: []string{"trace.log", "trees.nex", "mcc.nex", "skyline.tsv", "skyline.svg", "masked.tsv", "dropped.tsv", "names.tsv"},
@@ -42,11 +42,16 @@ skyline --keep finns.txt --region 576-16024 chrMT.vcf.gz`,
 		flags.IntVar(&o.read.Replicate, "replicate", 0, "use replicate `K` of several in ms output")
 		flags.IntVar(&o.filter.DropWorst, "drop-worst", 0, "leave out the `K` sequences with the most gaps and unknown bases")
 		o.mask = cli.Choice(flags, "mask", "keep the most compatible sites, or mask by the paper's rule", "max", "greedy")
-		flags.Float64Var(&o.rate, "rate", 0, "`R` substitutions per site per year, for results in years and individuals")
+		flags.StringVar(&o.dates, "dates", "", "date the tips from the table `FILE`, or with \"names\" from the ends of their names")
+		flags.Float64Var(&o.clock.Rate, "rate", 0, "`R` substitutions per site per year, for results in years and individuals (default with --dates: estimated)")
+		flags.Float64Var(&o.clock.RatePrior.Median, "rate-median", 1e-5, "the median `R` of the log-normal prior on an estimated rate")
+		flags.Float64Var(&o.clock.RatePrior.SD, "rate-sd", 5, "the standard deviation `SD` of its log")
 		flags.Float64Var(&o.generation, "generation", 1, "`G` years a generation")
 		flags.IntVar(&o.length, "length", 0, "`L` sites were sequenced (default: the complete columns, or the VCF's contig)")
 		flags.Float64Var(&o.fixedSize, "fixed-size", 0, "fix the population size at `N`: individuals with --rate, else theta/2")
-		flags.IntVar(&o.chain.Groups, "groups", 0, "infer `K` sizes; 1 is a constant (default: one an interval, or 100 above 500 tips)")
+		o.prior = cli.Choice(flags, "prior", "how the size may change", "skyline", "skygrid", "constant", "exponential")
+		flags.IntVar(&o.chain.Groups, "groups", 0, "infer `K` sizes (default: one an interval; 100 above 500 tips; 10 with --dates; 50 in a skygrid)")
+		flags.Float64Var(&o.cutoff, "cutoff", 0, "the skygrid's last cell begins at time `T` (default: the root's age in a short run)")
 		o.sampler = cli.Choice(flags, "sampler", "how to sample", samplers...)
 		flags.IntVar(&o.chain.Samples, "samples", 0, "keep `K` draws in all (default: go on until converged)")
 		flags.IntVar(&o.chain.Chains, "chains", 4, "run `C` chains")
@@ -62,15 +67,17 @@ var samplers = []string{mcmc.Fast: "fast", mcmc.Paper: "paper", mcmc.SMC: "smc"}
 func main() { program.Main() }
 
 type options struct {
-	given                       func(flag string) bool
-	read                        seq.VariantOptions
-	filter                      coalescent.FilterOptions
-	chain                       mcmc.Options
-	keep, region                string
-	mask, sampler               *string
-	rate, generation, fixedSize float64
-	length                      int
-	unrooted, plainNames        bool
+	given                         func(flag string) bool
+	read                          seq.VariantOptions
+	filter                        coalescent.FilterOptions
+	chain                         mcmc.Options
+	clock                         mcmc.Clock
+	scale                         coalescent.Scale
+	keep, region, dates           string
+	mask, prior, sampler          *string
+	generation, fixedSize, cutoff float64
+	length                        int
+	unrooted, plainNames          bool
 }
 
 func (o *options) run(ctx context.Context, r *cli.Run) error {
@@ -85,26 +92,23 @@ func (o *options) run(ctx context.Context, r *cli.Run) error {
 	if err != nil {
 		return err
 	}
-	scale := coalescent.Scale{Years: 1, Individuals: 1}
-	if o.given("rate") {
-		if scale, err = sites.Scale(o.rate, o.generation, o.length); errors.Is(err, coalescent.ErrNoLength) {
-			return fmt.Errorf("%w: give --length", err)
-		} else if err != nil {
-			return err
-		}
+	if data.NumSites() == 0 && !o.given("fixed-size") {
+		return fmt.Errorf("%w (%v); give --fixed-size to sample trees all the same", mcmc.ErrImproper, sites)
+	}
+	if err := o.setUnits(r, sites); err != nil {
+		return err
+	}
+	o.chain.Threads = r.Threads
+	if err := o.setPrior(ctx, data); err != nil {
+		return err
 	}
 
 	opt := o.chain
-	if o.given("fixed-size") {
-		opt.FixedSizes = []float64{o.fixedSize / scale.Individuals}
-	} else if data.NumSites() == 0 {
-		return fmt.Errorf("%w (%v); give --fixed-size to sample trees all the same", mcmc.ErrImproper, sites)
-	}
 	opt.Sampler = mcmc.Sampler(slices.Index(samplers, *o.sampler))
-	opt.Seed, opt.Threads, opt.Resume, opt.Checkpoint = r.Seed, r.Threads, r.Resumed(), r.Checkpoint
+	opt.Seed, opt.Resume, opt.Checkpoint = r.Seed, r.Resumed(), r.Checkpoint
 	opt.Progress = func(s mcmc.Step) { r.Progress(s.Samples, opt.Samples, "%v, draws kept", s) }
 	names := o.tipNames(r, sites.Names)
-	out, err := mcmc.NewWriter(r.Log("trace.log"), r.Log("trees.nex"), names, opt, scale)
+	out, err := mcmc.NewWriter(r.Log("trace.log"), r.Log("trees.nex"), names, opt, o.scale)
 	if err != nil {
 		return err
 	}
@@ -117,19 +121,20 @@ func (o *options) run(ctx context.Context, r *cli.Run) error {
 		return err
 	}
 	if res.Samples > 0 {
-		mcc, err := res.MCC(context.WithoutCancel(ctx), names, scale)
+		mcc, err := res.MCC(context.WithoutCancel(ctx), names, o.scale)
 		if err != nil {
 			return err
 		}
 		r.Write("mcc.nex", func(w io.Writer) error { return tree.WriteNexus(w, mcc) })
 	}
-	o.report(r, sites, res, scale)
+	o.report(r, sites, res)
 	return stopped
 }
 
 func (o *options) check() error {
 	for flag, value := range map[string]float64{
-		"rate": o.rate, "generation": o.generation, "length": float64(o.length), "fixed-size": o.fixedSize,
+		"rate": o.clock.Rate, "rate-median": o.clock.RatePrior.Median, "rate-sd": o.clock.RatePrior.SD, "cutoff": o.cutoff,
+		"generation": o.generation, "length": float64(o.length), "fixed-size": o.fixedSize,
 		"groups": float64(o.chain.Groups), "samples": float64(o.chain.Samples), "chains": float64(o.chain.Chains),
 		"thin": float64(o.chain.Thin), "max-cycles": float64(o.chain.MaxIter),
 	} {
@@ -138,10 +143,14 @@ func (o *options) check() error {
 		}
 	}
 	switch {
-	case o.given("generation") && !o.given("rate"):
-		return cli.Usagef("--generation needs --rate")
-	case o.given("fixed-size") && o.given("groups"), o.given("root") && o.unrooted:
-		return cli.Usagef("--fixed-size excludes --groups, and --root excludes --unrooted")
+	case o.given("generation") && !o.given("rate") && o.dates == "":
+		return cli.Usagef("--generation needs --rate or --dates")
+	case (o.given("rate-median") || o.given("rate-sd")) && (o.given("rate") || o.dates == ""):
+		return cli.Usagef("--rate-median and --rate-sd need --dates, and exclude --rate")
+	case o.given("fixed-size") && (o.given("groups") || o.given("prior") && *o.prior != "constant"), o.given("root") && o.unrooted:
+		return cli.Usagef("--fixed-size excludes --groups and --prior, and --root excludes --unrooted")
+	case o.given("cutoff") && *o.prior != "skygrid", o.given("groups") && *o.prior != "skygrid" && *o.prior != "skyline":
+		return cli.Usagef("--cutoff is for the skygrid, and --groups for that and the skyline")
 	}
 	return nil
 }
