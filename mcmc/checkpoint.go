@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ramus-phylo/ramus/coalescent"
 	"github.com/ramus-phylo/ramus/internal/store"
@@ -79,6 +80,9 @@ func (r *run) resume() error {
 	if saved.Fingerprint != r.fingerprint() || len(saved.Chains) != len(r.chains) {
 		return fmt.Errorf("mcmc: %w", ErrOtherRun)
 	}
+	if !r.fits(saved) {
+		return fmt.Errorf("mcmc: checkpoint: %w: its state does not fit the run", store.ErrDamaged)
+	}
 	r.runState, r.opt.Resume = saved.State, nil
 	for i, state := range saved.Chains {
 		if r.chains[i], err = restoreChain(r.data, r.opt, i, state); err != nil {
@@ -106,4 +110,48 @@ func decodeRun(checkpoint []byte) (saved savedRun, err error) {
 		saved.State.History.Draws = append(saved.State.History.Draws, d)
 	}
 	return saved, nil
+}
+
+// fits reports whether a checkpoint is sound enough to go on from. Its checksum
+// has already ruled out damage by accident.
+func (r *run) fits(saved savedRun) bool {
+	s, h := saved.State, saved.State.History
+	fresh := newHistory(len(r.chains), r.data.NumTips())
+	ok := h.Chains == fresh.Chains && h.Capacity == fresh.Capacity && h.Stride > 0 && h.Rows >= 0 && len(h.Draws) <= h.Capacity*h.Chains &&
+		s.Thin > 0 && s.Thin < 1e15 && s.Start >= 0 && s.Cycle >= s.Start && (s.Cycle-s.Start)/s.Thin == h.Rows && (s.NextLook > s.Cycle || s.Finished) &&
+		s.Samples >= 0 && (r.opt.Samples == 0 || s.Samples <= r.opt.Samples) && (s.Samples == 0 || len(h.Draws) > 0)
+	for _, d := range h.Draws {
+		ok = ok && r.isTree(d.Genealogy) && len(d.Sizes) == r.model.numSizes && len(d.Others) == len(r.model.others)
+	}
+	for _, c := range saved.Chains {
+		ok = ok && c.Cycles == s.Cycle && (c.Tree == nil && !r.model.explicit || r.isTree(c.Tree) && c.numbersItsTree())
+		ok = ok && (!r.model.explicit || len(c.Parameters) == r.model.numSizes+len(r.model.others) && c.Rate > 0)
+	}
+	return ok
+}
+
+func (r *run) isTree(g *coalescent.Genealogy) bool {
+	return g != nil && g.NumTips() == r.data.NumTips() && len(g.Ages) == len(r.model.ages) && g.Validate() == nil
+}
+
+// numbersItsTree reports whether ByRank numbers each coalescence once, and Branch
+// lists each mutation once.
+func (c *chainState) numbersItsTree() bool {
+	tips := c.Tree.NumTips()
+	sorted := slices.Sorted(slices.Values(c.ByRank))
+	if len(sorted) != tips-1 || int(sorted[0]) != tips || int(sorted[tips-2]) != 2*tips-2 || len(slices.Compact(sorted)) != tips-1 {
+		return false
+	}
+	counts := make([]int32, 2*tips-1)
+	for _, v := range c.Branch {
+		if v < 0 || int(v) >= len(counts) {
+			return false
+		}
+		counts[v]++
+	}
+	byRank := slices.Clone(counts)
+	for j, v := range c.ByRank {
+		byRank[tips+j] = counts[v]
+	}
+	return slices.Equal(byRank, c.Tree.Mutations) && byRank[2*tips-2] == 0
 }

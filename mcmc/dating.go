@@ -119,9 +119,8 @@ func (d *dater) moveTips() {
 	}
 }
 
-// slideSingles offers each coalescence but the root another time between its
-// higher child and its parent. The ratio of the two gaps is multiplied, which
-// suits a node wherever between them it belongs.
+// slideSingles offers each coalescence but the root any other time between its
+// higher child and its parent.
 func (d *dater) slideSingles() {
 	nodes := d.nodes
 	for v := d.tips; int(v) < len(nodes); v++ {
@@ -131,17 +130,12 @@ func (d *dater) slideSingles() {
 		}
 		a, b, ceiling := &nodes[x.child[0]], &nodes[x.child[1]], nodes[x.parent].time
 		floor := max(a.time, b.time)
-		f := d.rng.multiplier(1.3, float64(Tune[4]))
-		under, over := x.time-floor, ceiling-x.time
-		shrink := (under + over) / (f*under + over) // of the gap above
-		to := floor + f*shrink*under
-		jac := f*shrink*shrink
-		if Tune[8] == 0 { to = floor + d.rng.uniform()*(under+over); shrink = (ceiling-to)/over; jac = 1 }
+		to := floor + d.rng.uniform()*(ceiling-floor)
 		if !(to > floor && to < ceiling) {
 			continue
 		}
 		cost, rank := d.line.tryMove(int(x.rank), to)
-		o := odds{jac, cost + d.rate*(to-x.time)}.times(shrink, x.mutations)
+		o := odds{1, cost + d.rate*(to-x.time)}.times((ceiling-to)/(ceiling-x.time), x.mutations)
 		if d.rng.accept(o.times((to-a.time)/(x.time-a.time), a.mutations).times((to-b.time)/(x.time-b.time), b.mutations)) {
 			d.line.commit()
 			d.reposition(v, int32(rank), to)

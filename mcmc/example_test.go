@@ -8,6 +8,7 @@ import (
 
 	"github.com/ramus-phylo/ramus/coalescent"
 	"github.com/ramus-phylo/ramus/mcmc"
+	"github.com/ramus-phylo/ramus/seq"
 )
 
 // sixTips lists, for each site, the tips that carry one of its alleles.
@@ -62,4 +63,27 @@ func ExampleFilter() {
 	}
 	fmt.Println("within 5%:", math.Abs(estimate.LogLikelihood-exact) < 0.05)
 	// Output: within 5%: true
+}
+
+// Sequences of 1,000 sites, sampled over three years, with one date known only to
+// the year.
+func ExampleClock() {
+	dates, err := seq.DatesFromNames([]string{"a|2020-03-01", "b|2019-08-15", "c|2019", "d|2018-02-01", "e|2017-05-20", "f|2018.5"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	grid, err := coalescent.NewSkygrid(5, 4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	clock := &mcmc.Clock{Dates: dates, Sites: 1000, Rate: 1e-3}
+	res, err := mcmc.Run(context.Background(), sixTips(), mcmc.Options{Clock: clock, Prior: grid})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("converged:", res.Converged)
+	fmt.Println("the root is from the 2010s:", res.RootDate().Median > 2010)
+	// Output:
+	// converged: true
+	// the root is from the 2010s: true
 }

@@ -1,6 +1,7 @@
 package mcmc
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -16,9 +17,10 @@ import (
 	"github.com/ramus-phylo/ramus/coalescent"
 	"github.com/ramus-phylo/ramus/internal/coaltest"
 	"github.com/ramus-phylo/ramus/internal/store"
+	"github.com/ramus-phylo/ramus/seq"
 )
 
-var update = flag.Bool("update", false, "write the sample checkpoint anew")
+var update = flag.Bool("update", false, "write the sample checkpoints that are missing")
 
 func simulated(tips int, size float64, rooted bool) *coalescent.Phylogeny {
 	g, _, err := coalescent.Simulate(rand.New(rand.NewPCG(uint64(tips), 1)), tips, coalescent.Exponential(size, 0))
@@ -103,26 +105,57 @@ func TestResumingOnOtherThreadsChangesNothing(t *testing.T) {
 	}
 }
 
+// storedRuns are the options of the sample checkpoints, by path.
+func storedRuns(tb testing.TB) (*coalescent.Phylogeny, map[string]Options) {
+	clock := &Clock{Dates: []seq.Date{{Earliest: 0, Latest: 1}, {Earliest: 1, Latest: 1}, {}, {}}, Rate: 1}
+	return coaltest.Phylogeny(tb, false, "110", "100", "001", "000"), map[string]Options{
+		"testdata/checkpoint-v1.bin":       {Seed: 1, Chains: 1},
+		"testdata/checkpoint-v1-dated.bin": {Seed: 1, Chains: 1, Clock: clock, Prior: must(coalescent.NewSkygrid(3, 2))},
+	}
+}
+
 func TestStoredCheckpoint(t *testing.T) {
-	const path = "testdata/checkpoint-v1.bin"
-	data, opt := coaltest.Phylogeny(t, false, "110", "100", "001", "000"), Options{Seed: 1, Chains: 1}
-	if *update {
-		if err := os.WriteFile(path, interrupted(t, data, opt, true), 0o666); err != nil {
-			t.Fatal(err)
+	data, runs := storedRuns(t)
+	for path, opt := range runs {
+		if _, err := os.Stat(path); err != nil && *update {
+			if err := os.WriteFile(path, interrupted(t, data, opt, true), 0o666); err != nil {
+				t.Fatal(err)
+			}
+		}
+		opt.Resume = must(os.ReadFile(path))
+		if res, err := Run(context.Background(), data, opt); err != nil || !res.Converged {
+			t.Errorf("%v, error %v", res, err)
+		}
+		opt.Seed++
+		if _, err := Run(context.Background(), data, opt); !errors.Is(err, ErrOtherRun) {
+			t.Errorf("another seed: error %v, want %v", err, ErrOtherRun)
+		}
+		opt.Resume = opt.Resume[:len(opt.Resume)/2]
+		if _, err := Run(context.Background(), data, opt); !errors.Is(err, store.ErrDamaged) {
+			t.Errorf("half a file: error %v, want %v", err, store.ErrDamaged)
 		}
 	}
-	opt.Resume = must(os.ReadFile(path))
-	if res, err := Run(context.Background(), data, opt); err != nil || !res.Converged {
-		t.Errorf("%v, error %v", res, err)
+}
+
+func FuzzCheckpoint(f *testing.F) {
+	data, runs := storedRuns(f)
+	for path := range runs {
+		f.Add(must(checkpointFormat.ReadBinary(bytes.NewReader(must(os.ReadFile(path))))))
 	}
-	opt.Seed++
-	if _, err := Run(context.Background(), data, opt); !errors.Is(err, ErrOtherRun) {
-		t.Errorf("another seed: error %v, want %v", err, ErrOtherRun)
-	}
-	opt.Resume = opt.Resume[:len(opt.Resume)/2]
-	if _, err := Run(context.Background(), data, opt); !errors.Is(err, store.ErrDamaged) {
-		t.Errorf("half a file: error %v, want %v", err, store.ErrDamaged)
-	}
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		var checkpoint bytes.Buffer
+		if err := checkpointFormat.WriteBinary(&checkpoint, payload); err != nil {
+			t.Fatal(err)
+		}
+		for _, opt := range runs {
+			ctx, cancel := context.WithCancel(context.Background())
+			opt.Resume, opt.Progress = checkpoint.Bytes(), func(Step) { cancel() }
+			if res, err := Run(ctx, data, opt); err == nil && !res.Converged && res.Iterations == 0 {
+				t.Error("neither a run nor an error")
+			}
+			cancel()
+		}
+	})
 }
 
 // A chain that is rebuilt from its state has every table computed afresh, so the

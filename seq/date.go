@@ -137,6 +137,8 @@ func calendarDate(year int, month, day string) (Date, error) {
 	first := time.Date(year, time.Month(m), 1, 0, 0, 0, 0, time.UTC)
 	noon := time.Date(year, time.Month(m), digits(day), 12, 0, 0, 0, time.UTC)
 	switch {
+	case !unknownField(day) && strings.Trim(day, "0123456789") != "":
+		return Date{}, errDateForm
 	case m == 0:
 		return Date{}, fmt.Errorf("there is no month %s", textio.Quote(month))
 	case unknownField(day):

@@ -152,7 +152,7 @@ func (t *dateTable) read(line string) error {
 	if len(line) > maxDateLine {
 		return t.lines.Errorf("", "%w: a line of over %d bytes", ErrTooLarge, maxDateLine)
 	}
-	if t.comma == 0 {
+	if t.comma == 0 || len(t.found) == 0 && t.lines.Number() <= maxTitleLines {
 		if err := t.start(line); err != nil || t.comma == 0 {
 			return err
 		}
@@ -184,7 +184,7 @@ func (t *dateTable) read(line string) error {
 }
 
 // start takes the layout from the header, or from the first row of a table that
-// has none. It passes over titles.
+// has none. It passes over titles, and a later header replaces one that it took for a header.
 func (t *dateTable) start(line string) error {
 	if t.lines.Number() > maxTitleLines {
 		return t.noHeader()
@@ -196,7 +196,7 @@ func (t *dateTable) start(line string) error {
 			continue
 		}
 		columns := dateColumns(cells)
-		if len(filled) == 2 && t.wanted[looseName(filled[0])] && columns == nil {
+		if t.comma == 0 && len(filled) == 2 && t.wanted[looseName(filled[0])] && columns == nil {
 			columns = []int{slices.Index(cells, filled[1])}
 		}
 		switch len(columns) {

@@ -2,6 +2,9 @@ package main
 
 import (
 	"math"
+	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -102,6 +105,9 @@ func TestRefusalsNameTheWayOut(t *testing.T) {
 		{vcfHeader + "MT\t2\t.\tA\tC\t.\t.\t.\tGT\t0/0\t0/1\t1/1\n", "", 1, "heterozygous"},
 		{fasta, "--root pine", 1, `"pine" is not among`},
 		{fasta, "--groups 4", 1, "1 to 3 groups"},
+		{fasta, "--dates names", 1, `"oak": the name does not end in a date`},
+		{dated, "--dates names --sampler paper", 1, "fast sampler"},
+		{fasta, "--cutoff 3", 2, "for the skygrid"},
 		{fasta, "--rate 0", 2, "--rate"},
 		{fasta, "--generation 25", 2, "needs --rate"},
 		{fasta, "--sample 5", 2, "--sample"},
@@ -116,6 +122,56 @@ func TestZikaHasAWayOut(t *testing.T) {
 	_, advice, _ := strings.Cut(o.Stderr, "--drop-worst ")
 	drop, _, _ := strings.Cut(advice, ",")
 	if o = clitest.Run(t, program, path, "--drop-worst", drop, "--max-cycles", "50").Want(0); o.Number("sites_kept") < 100 {
+		t.Errorf("summary %v", o.Summary())
+	}
+}
+
+const dated = ">oak|2020-01-01\nAAAGTTACGT\n>elm|2019-06\nAACGTTACGT\n>ash|2019.0\nCCAGTTACGT\n"
+
+func TestDatesFromATableAndFromNamesAgree(t *testing.T) {
+	table := filepath.Join(t.TempDir(), "dates.csv")
+	if err := os.WriteFile(table, []byte("strain,date\nash|2019.0,2019.0\noak|2020-01-01,1 Jan 2020\nelm|2019-06,2019-06-XX\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	for prior, column := range map[string]string{"skyline": "bPopSizes.2", "constant": "bPopSizes.1", "skygrid": "skygrid.precision", "exponential": "exponential.growthRate"} {
+		args := "--samples 40 --max-cycles 100 --rate 0.1 --prior " + prior + " --dates "
+		o := skyline(t, dated, args+"names").Want(0, "2019-01-01 to 2020-01-01; 1 sampled", "Root: median")
+		if log := o.File("trace.log"); log != skyline(t, dated, args+table).Want(0).File("trace.log") || !slices.Contains(rows(log)[0], column) {
+			t.Errorf("%s: other draws from the table, or no %s in %v", prior, column, rows(log)[0])
+		}
+		latest := o.Number("root_date_median") + o.Number("tmrca_median")
+		if math.Abs(latest-2020.00137) > 0.1 || math.Abs(o.Number("rate_median")-0.1) > 1e-12 || rows(o.File("skyline.tsv"))[1][5] != "2020-01-01" {
+			t.Errorf("%s: summary %v", prior, o.Summary())
+		}
+	}
+}
+
+func TestEqualDatesGiveTheUndatedPosterior(t *testing.T) {
+	same := strings.NewReplacer("2019-06", "2020-01-01", "2019.0", "2020-01-01").Replace(dated)
+	for _, args := range []string{"--samples 20 --rate 0.1", "--samples 20"} {
+		o := skyline(t, same, args+" --dates names").Want(0)
+		if o.File("trace.log") != skyline(t, same, args).Want(0).File("trace.log") {
+			t.Errorf("%s: other draws with dates", args)
+		}
+		if known := strings.Contains(args, "rate"); (o.Summary()["rate_median"] != nil) != known || strings.Contains(o.Stdout, "NO TEMPORAL SIGNAL") == known {
+			t.Errorf("%s: summary %v", args, o.Summary())
+		}
+	}
+}
+
+func TestWeakDatesGiveNoRate(t *testing.T) {
+	o := skyline(t, dated, "--dates names --samples 400").Want(0, "TOO LITTLE TEMPORAL SIGNAL")
+	if s := o.Summary(); s["temporal_signal"] != false || s["rate_median"] != nil || s["root_date_median"] != nil || s["tmrca_mean"] != nil {
+		t.Errorf("summary %v", s)
+	}
+}
+
+// BEAST 1.10.4, under the same priors and Jukes-Cantor, gave these means.
+func TestEbolaAgreesWithBEAST(t *testing.T) {
+	testenv.Long(t)
+	o := clitest.Run(t, program, testenv.Data(t, "mtdna/ebola-2014.fasta.gz"), "--dates", "names", "--prior", "skygrid", "--cutoff", "0.5", "--seed", "1").Want(0, "Converged")
+	// Its standard errors are 0.003 years and 4% of the rate, and ours are smaller.
+	if math.Abs(o.Number("tmrca_mean")-0.321) > 4*0.004 || math.Abs(math.Log(o.Number("rate_median")/1.72e-3)) > 4*0.05 {
 		t.Errorf("summary %v", o.Summary())
 	}
 }
