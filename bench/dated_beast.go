@@ -11,7 +11,7 @@ const skygridModel = `<beast>
 <coalescentSimulator id="start"><taxa idref="taxa"/><constantSize idref="initial"/></coalescentSimulator>
 <treeModel id="tree">
   <coalescentTree idref="start"/>
-  <rootHeight><parameter id="height"/></rootHeight>
+  <rootHeight><parameter id="Tree.height"/></rootHeight>
   <nodeHeights internalNodes="true"><parameter id="inner"/></nodeHeights>
   <nodeHeights internalNodes="true" rootNode="true"><parameter id="all"/></nodeHeights>
 </treeModel>
@@ -39,7 +39,7 @@ const skygridModel = `<beast>
   <narrowExchange weight="30"><treeModel idref="tree"/></narrowExchange>
   <wideExchange weight="3"><treeModel idref="tree"/></wideExchange>
   <wilsonBalding weight="3"><treeModel idref="tree"/></wilsonBalding>
-  <scaleOperator scaleFactor="0.75" weight="3"><parameter idref="height"/></scaleOperator>
+  <scaleOperator scaleFactor="0.75" weight="3"><parameter idref="Tree.height"/></scaleOperator>
   <uniformOperator weight="30"><parameter idref="inner"/></uniformOperator>
   <gmrfGridBlockUpdateOperator scaleFactor="1.0" weight="2"><gmrfSkyrideLikelihood idref="skygrid"/></gmrfGridBlockUpdateOperator>
   <scaleOperator scaleFactor="0.75" weight="1"><parameter idref="skygrid.precision"/></scaleOperator>
@@ -56,7 +56,7 @@ const skygridModel = `<beast>
   </joint>
   <operators idref="operators"/>
   <log logEvery="%[4]d" fileName="beast.log">
-    <parameter idref="height"/><parameter idref="clock.rate"/><parameter idref="skygrid.precision"/><parameter idref="skygrid.logPopSize"/>
+    <parameter idref="Tree.height"/><parameter idref="clock.rate"/><parameter idref="skygrid.precision"/><parameter idref="skygrid.logPopSize"/>
   </log>
   <logTree logEvery="%[4]d" nexusFormat="true" fileName="beast.trees"><treeModel idref="tree"/></logTree>
 </mcmc>

@@ -38,6 +38,8 @@ var jobs = []job{
 	{"fixed-size", "effective samples at a fixed population size, beside inPhynite", benchSkylineFixed},
 	{"beast", "effective samples at a fixed population size, beside BEAST 2", benchSkylineBEAST},
 	{"mtdna", "the Skyline of 2,534 mitochondria, from VCF to convergence", benchSkylineLarge},
+	{"ebola", "dated tips under the Skygrid, beside BEAST 1", benchEbola},
+	{"dated", "100 and 1,000 dated tips to convergence, under each prior", benchDatedSizes},
 	{"methods", "EM, SVI, Adam and BFGS on Pfam", benchMethods},
 	{"svi", "SVI beside full EM on 100,000 simulated pairs", benchSVI},
 	{"geneflow", "both gene-flow models, beside their scalar twins", geneFlow},

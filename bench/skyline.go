@@ -116,6 +116,18 @@ func readRankedTimes(r result, name string) (trace, error) {
 
 // readLogSizes reads inPhynite's nt.csv, or the bPopSizes columns of a trace.log.
 func readLogSizes(r result, name string) (trace, error) {
+	all, err := readColumns(r, name, "bPopSizes")
+	for _, row := range all {
+		for i, size := range row {
+			row[i] = math.Log(size)
+		}
+	}
+	return all, err
+}
+
+// readColumns reads the columns of a log that start with one of the prefixes, or
+// all of a file of commas, which has no header.
+func readColumns(r result, name string, prefixes ...string) (trace, error) {
 	text, err := os.ReadFile(filepath.Join(r.dir, name))
 	if err != nil {
 		return nil, err
@@ -123,7 +135,7 @@ func readLogSizes(r result, name string) (trace, error) {
 	in := csv.NewReader(strings.NewReader(string(text)))
 	var header []string
 	if filepath.Ext(name) == ".log" {
-		in.Comma = '\t'
+		in.Comma, in.Comment = '\t', '#'
 		if header, err = in.Read(); err != nil {
 			return nil, err
 		}
@@ -138,12 +150,12 @@ func readLogSizes(r result, name string) (trace, error) {
 		}
 		var row []float64
 		for i, cell := range cells {
-			if header == nil || strings.HasPrefix(header[i], "bPopSizes") {
-				size, err := strconv.ParseFloat(cell, 64)
+			if header == nil || slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(header[i], p) }) {
+				value, err := strconv.ParseFloat(cell, 64)
 				if err != nil {
 					return nil, err
 				}
-				row = append(row, math.Log(size))
+				row = append(row, value)
 			}
 		}
 		all = append(all, row)
@@ -331,27 +343,33 @@ func benchSkylineLarge(b *bench) error {
 	if err != nil {
 		return err
 	}
-	program, err := b.build("skyline")
+	whole, err := b.converge("to convergence", path)
 	if err != nil {
 		return err
 	}
-	args := []string{program, path, "--seed", "1"}
-	whole, err := b.run(command{label: "to convergence", args: args})
+	masking, err := b.converge("reading and masking", path, "--max-cycles", "1", "--chains", "1")
 	if err != nil {
 		return err
+	}
+	masking.note = ""
+	b.compare("2,534 mitochondria", whole, masking)
+	return nil
+}
+
+// converge runs the example program until it stops by itself.
+func (b *bench) converge(label string, args ...string) (result, error) {
+	program, err := b.build("skyline")
+	if err != nil {
+		return result{}, err
+	}
+	r, err := b.run(command{label: label, args: append([]string{program, "--seed", "1"}, args...)})
+	if err != nil {
+		return r, err
 	}
 	summary, err := readJSON[struct {
 		Converged bool
 		MinESS    float64 `json:"min_ess"`
-	}](whole, "skyline-out/summary.json")
-	if err != nil {
-		return err
-	}
-	whole.note = fmt.Sprintf("converged: %v, least ESS %.0f", summary.Converged, summary.MinESS)
-	masking, err := b.run(command{label: "reading and masking", args: append(args, "--max-cycles", "1", "--chains", "1")})
-	if err != nil {
-		return err
-	}
-	b.compare("2,534 mitochondria", whole, masking)
-	return nil
+	}](r, "skyline-out/summary.json")
+	r.note = fmt.Sprintf("converged: %v, least ESS %.0f", summary.Converged, summary.MinESS)
+	return r, err
 }

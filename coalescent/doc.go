@@ -24,4 +24,11 @@
 // interval j (from 0) has n−j lineages, ends at the coalescence of rank j, and
 // has a population size of its own. [Skyline] is a prior on those sizes, and
 // [Scale] converts to years and individuals.
+//
+// # Dated tips
+//
+// Tips may have ages. Time is then in years, and the mutation rate is a parameter.
+// A [History] gives the size at every time, and [History.Simulate] draws from it.
+// A [Prior] is a family of histories: [Skyline], [Skygrid], [ExponentialGrowth] or
+// one of your own.
 package coalescent

@@ -14,7 +14,7 @@ import (
 // Two tips meet after the older one's age, with a chance of exp(−∫1/N) to be apart
 // still. Its integral is the mean time of the root.
 func TestTwoDatedTipsUnderEachPrior(t *testing.T) {
-	skyline, _ := coalescent.NewEvenSkyline(2, 1)
+	skyline, _ := coalescent.NewDatedSkyline(2, 1)
 	skygrid, _ := coalescent.NewSkygrid(3, 2)
 	for name, h := range map[string]*coalescent.History{
 		"constant":    coalescent.NewHistory(skyline, []float64{1.5}, nil),

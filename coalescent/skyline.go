@@ -3,6 +3,7 @@ package coalescent
 import (
 	"fmt"
 	"math"
+	"sort"
 )
 
 // A Skyline is the prior of Drummond et al. (2005) on population sizes. The
@@ -30,6 +31,24 @@ func DefaultGroups(tips int) int {
 // begins where about tips^(1 − g/G) lineages are left, which is even in log time
 // for a constant size: recent intervals are pooled and old ones stand alone.
 func NewSkyline(tips, groups int) (*Skyline, error) {
+	return newSkyline(tips, groups, func(share float64) int {
+		return int(math.Round(math.Pow(float64(tips), 1-share)))
+	})
+}
+
+// NewDatedSkyline is [NewSkyline] for dated tips, whose coalescences may crowd the
+// present or spread over the dates. Its groups are even on the mean of two scales:
+// the number of coalescences still to come, and the log of one more than that.
+func NewDatedSkyline(tips, groups int) (*Skyline, error) {
+	return newSkyline(tips, groups, func(share float64) int {
+		return sort.Search(tips, func(k int) bool {
+			return float64(k-1)/float64(tips-1)+math.Log(float64(k))/math.Log(float64(tips)) >= 2*(1-share)
+		})
+	})
+}
+
+// newSkyline takes the number of lineages that are left after a share of the groups.
+func newSkyline(tips, groups int, lineages func(share float64) int) (*Skyline, error) {
 	if err := checkSize(tips, 0); err != nil {
 		return nil, err
 	}
@@ -38,23 +57,9 @@ func NewSkyline(tips, groups int) (*Skyline, error) {
 	}
 	cuts := make([]int, groups+1)
 	for g := 1; g <= groups; g++ {
-		lineages := int(math.Round(math.Pow(float64(tips), 1-float64(g)/float64(groups))))
-		cuts[g] = max(cuts[g-1]+1, tips-max(lineages, groups-g+1))
+		cuts[g] = max(cuts[g-1]+1, tips-max(lineages(float64(g)/float64(groups)), groups-g+1))
 	}
 	return &Skyline{cuts: cuts}, nil
-}
-
-// NewEvenSkyline returns the Skyline whose groups have equal numbers of intervals,
-// or nearly. That suits dated tips, whose coalescences do not crowd the present.
-func NewEvenSkyline(tips, groups int) (*Skyline, error) {
-	s, err := NewSkyline(tips, groups)
-	if err != nil {
-		return nil, err
-	}
-	for g := range s.cuts {
-		s.cuts[g] = g * (tips - 1) / groups
-	}
-	return s, nil
 }
 
 // Parameters implements [Prior].

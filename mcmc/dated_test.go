@@ -90,8 +90,8 @@ func scenarios(tips int) []scenario {
 		return x
 	}
 	return []scenario{
-		{"constant", must(coalescent.NewEvenSkyline(tips, 1)), func(_ *rand.Rand, first float64) []float64 { return []float64{first} }},
-		{"skyline", must(coalescent.NewEvenSkyline(tips, 3)), func(rng *rand.Rand, first float64) []float64 {
+		{"constant", must(coalescent.NewDatedSkyline(tips, 1)), func(_ *rand.Rand, first float64) []float64 { return []float64{first} }},
+		{"skyline", must(coalescent.NewDatedSkyline(tips, 3)), func(rng *rand.Rand, first float64) []float64 {
 			return walk([]float64{first}, 2, func() float64 { return math.Log(rng.ExpFloat64()) })
 		}},
 		{"skygrid", &coalescent.Skygrid{Points: []float64{0.2, 0.5, 0.9, 1.5, 2.5}, Shape: 2, Rate: 0.5}, func(rng *rand.Rand, first float64) []float64 {
@@ -186,7 +186,7 @@ func TestDatedStateMatchesFresh(t *testing.T) {
 }
 
 // slowEnergy is minus the log density of the sorted times, by Simpson's rule.
-func slowEnergy(h *coalescent.History, ages, times []float64) (energy float64) {
+func slowEnergy(h *coalescent.History, ages, times []float64) (sum float64) {
 	marks := slices.Concat([]float64{0}, ages, times)
 	for _, e := range h.Epochs {
 		marks = append(marks, min(e.Start, times[len(times)-1]))
@@ -206,13 +206,13 @@ func slowEnergy(h *coalescent.History, ages, times []float64) (energy float64) {
 		k := float64(count(ages, from) - j)
 		for s := 0.0; s < steps && width > 0; s++ {
 			hazard := func(share float64) float64 { return 1 / h.Size(from+width*(s+share), j) }
-			energy += k * (k - 1) / 2 * width * (hazard(1e-9) + 4*hazard(0.5) + hazard(1-1e-9)) / 6
+			sum += k * (k - 1) / 2 * width * (hazard(1e-9) + 4*hazard(0.5) + hazard(1-1e-9)) / 6
 		}
 	}
 	for j, t := range times {
-		energy += math.Log(h.Size(t, j))
+		sum += math.Log(h.Size(t, j))
 	}
-	return energy
+	return sum
 }
 
 func TestTimelineAgainstQuadrature(t *testing.T) {
@@ -237,9 +237,9 @@ func TestTimelineAgainstQuadrature(t *testing.T) {
 		before := slowEnergy(h, ages, times)
 		check := func(what string, cost float64) {
 			after := slowEnergy(h, ages, times)
-			exposure, logSizes := line.energy()
-			if math.Abs(after-before-cost) > 1e-5 || math.Abs(exposure+logSizes-after) > 1e-5 {
-				t.Fatalf("%s: cost %g, want %g; energy %g, want %g", what, cost, after-before, exposure+logSizes, after)
+			total := line.energy().total()
+			if math.Abs(after-before-cost) > 1e-5 || math.Abs(total-after) > 1e-5 {
+				t.Fatalf("%s: cost %g, want %g; energy %g, want %g", what, cost, after-before, total, after)
 			}
 			before = after
 		}

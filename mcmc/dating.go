@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/ramus-phylo/ramus/coalescent"
 )
 
 // A dater is the pacer for dated tips and for any prior on the sizes. The lengths
@@ -51,12 +53,9 @@ func newDater(t *timedTree, m model, x []float64, rate float64) (*dater, error) 
 func (d *dater) slide() {
 	d.moveTips()
 	d.line.build(d.times)
-	for range Tune[0] {
-		d.slideSingles()
-	}
-	if Tune[1] > 0 {
-		d.slider.sweep(d, 1/d.rate)
-	}
+	d.slideSingles()
+	d.slideSingles()
+	d.slider.sweep(d, 1/d.rate)
 	d.slideRoot()
 	d.rankTips()
 }
@@ -64,11 +63,12 @@ func (d *dater) slide() {
 func (d *dater) movePath() {}
 
 func (d *dater) moveSizesAndTimes(mutations []int32) {
-	if Tune[2] > 0 {
-		d.redraw(mutations)
-	}
-	for range Tune[3] {
-		d.stretch()
+	d.redraw(mutations)
+	d.stretch()
+	if d.field != nil && d.field.skyline != nil {
+		for range min(d.numSizes-1, datedGroups) {
+			d.warp(d.field.skyline)
+		}
 	}
 	d.moveRate()
 	switch {
@@ -77,6 +77,10 @@ func (d *dater) moveSizesAndTimes(mutations []int32) {
 		_ = d.line.load(d.prior, d.x) // a field keeps to the sizes that are allowed
 	case !d.fixed:
 		d.moveParameters()
+		if _, exponential := d.prior.(coalescent.ExponentialGrowth); exponential {
+			d.moveGrowth()
+			d.moveGrowth()
+		}
 	}
 }
 
@@ -187,8 +191,13 @@ func (d *dater) retime(lo, hi int, rest func() odds) {
 		return
 	}
 	d.line.commit()
-	for i, t := range times {
-		d.times[lo+i], d.nodes[d.byRank[lo+i]].time = t, t
+	d.setTimes(lo, hi)
+}
+
+// setTimes adopts otherTimes for the ranks from lo up to but not including hi.
+func (d *dater) setTimes(lo, hi int) {
+	for j := lo; j < hi; j++ {
+		d.times[j], d.nodes[d.byRank[j]].time = d.otherTimes[j], d.otherTimes[j]
 	}
 }
 
@@ -201,62 +210,6 @@ func (d *dater) length(times []float64) float64 {
 	return sum - d.line.ages[0]
 }
 
-func (d *dater) moveRate() {
-	if d.knownRate > 0 {
-		return
-	}
-	sites, length := float64(len(d.branch)), d.length(d.times)
-	for range 3 {
-		step := 3 * d.rng.symmetric() / math.Sqrt(sites+d.ratePrior.precision())
-		to := d.rate * math.Exp(step)
-		if d.rng.accept(odds{1, (to-d.rate)*length - sites*step + d.ratePrior.cost(math.Log(d.rate), step)}) {
-			d.rate = to
-		}
-	}
-}
-
-// anyStep returns a step that suits, now and then, a direction with any amount of
-// information from none to that of all the coalescences.
-func (d *dater) anyStep() float64 {
-	return 4 * d.rng.symmetric() * math.Pow(float64(d.tips), -d.rng.uniform()/2)
-}
-
-// moveParameters serves any prior: it steps along each axis, and along all at once.
-func (d *dater) moveParameters() {
-	exposure, logSizes := d.line.energy()
-	for range Tune[5] {
-		for axis := -1; axis < len(d.x); axis++ {
-			step := d.anyStep()
-			for i, x := range d.x {
-				if d.otherX[i] = x; axis < 0 || axis == i {
-					d.otherX[i] += step
-				}
-			}
-			if d.otherLine.load(d.prior, d.otherX) != nil {
-				continue
-			}
-			d.otherLine.build(d.times)
-			newExposure, newLogSizes := d.otherLine.energy()
-			if d.rng.accept(odds{1, newExposure + newLogSizes - exposure - logSizes + d.priorCost()}) {
-				d.adoptOther()
-				exposure, logSizes = newExposure, newLogSizes
-			}
-		}
-	}
-}
-
-// priorCost is that of going from x to otherX.
-func (d *dater) priorCost() float64 {
-	if d.fixed {
-		return 0
-	}
-	return d.prior.LogPrior(d.x) - d.prior.LogPrior(d.otherX) + d.sizePrior.cost(d.x[0], d.otherX[0]-d.x[0])
-}
-
-func (d *dater) adoptOther() {
-	d.x, d.otherX, d.line, d.otherLine = d.otherX, d.x, d.otherLine, d.line
-}
-
 func (d *dater) describe(to *Draw) {
 	sizes, _ := d.prior.Parameters()
 	for _, q := range d.x[:sizes] {
@@ -267,5 +220,3 @@ func (d *dater) describe(to *Draw) {
 		to.Rate = d.rate / d.sites
 	}
 }
-
-var Tune = [...]int{1, 1, 1, 1, 20, 2, 1, 1, 1, 1}

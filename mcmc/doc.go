@@ -26,4 +26,13 @@
 //  6. draws the times, and stretches runs of them together with their sizes.
 //
 // No step is tuned while the chain runs.
+//
+// # Dated tips and other priors
+//
+// [Options.Clock] gives the tips dates and has the mutation rate estimated, and
+// [Options.Prior] takes a Skygrid, exponential growth or a [coalescent.Prior] of
+// your own. The times can then not be integrated out. Steps 1, 2 and 4 stay, every
+// coalescence slides, and in place of the others the cycle proposes new times for
+// runs of intervals between the tips' dates, stretches the whole tree against the
+// rate and the sizes, and updates those given the times.
 package mcmc

@@ -100,14 +100,10 @@ func (f *field) update(line *timeline, x []float64) {
 			}
 		}
 	}
-	if f.rng.intN(Tune[6]) == 0 {
-		f.jump(q, x[len(q):])
-	}
+	f.jump(q, x[len(q):])
 	f.shifts(q)
 	if len(x) > len(q) {
-		for range Tune[7] {
-			f.movePrecision(q, &x[len(q)])
-		}
+		f.movePrecision(q, &x[len(q)])
 	}
 }
 

@@ -124,7 +124,7 @@ func (o Options) prior(tips int) (coalescent.Prior, error) {
 	switch prior := o.Prior.(type) {
 	case nil:
 		if o.Clock != nil {
-			return coalescent.NewEvenSkyline(tips, cmp.Or(len(o.FixedSizes), o.Groups, min(tips-1, datedGroups)))
+			return coalescent.NewDatedSkyline(tips, cmp.Or(len(o.FixedSizes), o.Groups, min(tips-1, datedGroups)))
 		}
 		return coalescent.NewSkyline(tips, cmp.Or(len(o.FixedSizes), o.Groups, coalescent.DefaultGroups(tips)))
 	case *coalescent.Skygrid:

@@ -47,8 +47,8 @@ type Options struct {
 	FixedSizes []float64
 
 	// Groups is the number of unknown sizes under the Skyline prior; 1 is a
-	// constant size. 0 means [coalescent.DefaultGroups] or, with a Clock, 10 groups
-	// of equally many intervals.
+	// constant size. 0 means [coalescent.DefaultGroups] or, with a Clock, 10; see
+	// [coalescent.NewDatedSkyline].
 	Groups int
 
 	// Prior, if not nil, takes the place of that Skyline.

@@ -3,6 +3,8 @@ package mcmc
 import (
 	"math"
 	"slices"
+
+	"github.com/ramus-phylo/ramus/coalescent"
 )
 
 // A stretcher multiplies the height of every coalescence above its higher child.
@@ -84,30 +86,95 @@ func (d *dater) stretch() {
 	if !d.fixed {
 		d.shiftOtherSizes(step)
 	}
-	if !(after < maxTime) || d.otherLine.load(d.prior, d.otherX) != nil {
+	if !(after < maxTime) || !d.buildOther(d.otherTimes) {
 		return
 	}
-	d.otherLine.build(d.otherTimes)
-	oldExposure, oldLogSizes := d.line.energy()
-	exposure, logSizes := d.otherLine.energy()
+	old, proposed := d.line.energy(), d.otherLine.energy()
 	if d.field != nil {
-		shift := math.Log(exposure / oldExposure)
+		shift := math.Log(proposed.exposure / old.exposure)
 		d.shiftOtherSizes(shift)
-		exposure, logSizes = oldExposure, logSizes+intervals*shift
+		proposed = proposed.shifted(shift, intervals)
 	}
-	o.cost += exposure + logSizes - oldExposure - oldLogSizes + d.priorCost()
-	if !d.rng.accept(o) || d.otherLine.load(d.prior, d.otherX) != nil {
-		return
+	o.cost += proposed.total() - old.total() + d.priorCost()
+	if d.rng.accept(o) && d.buildOther(d.otherTimes) {
+		s.apply(d.timedTree)
+		d.rankTips()
+		d.adoptOther()
+		d.rate = rate
 	}
-	s.apply(d.timedTree)
-	d.rankTips()
-	d.adoptOther()
-	d.rate = rate
-	d.line.build(d.times)
 }
 
 func (d *dater) shiftOtherSizes(by float64) {
 	for i := range d.numSizes {
 		d.otherX[i] += by
 	}
+}
+
+// warp is the move of a warper, for explicit times: it stretches some groups of a
+// Skyline and shrinks the next by as much, each with its size. It matters where
+// many tips have one age, as the modern ones beside ancient DNA do.
+func (d *dater) warp(groups *coalescent.Skyline) {
+	join, width := 1+d.rng.intN(d.numSizes-1), 1<<d.rng.intN(2)
+	first, last := max(join-width, 0), min(join+width, d.numSizes)-1
+	lo, _ := groups.Group(first)
+	mid, _ := groups.Group(join)
+	_, hi := groups.Group(last)
+	start, middle, end := d.line.ages[0], d.times[mid-1], d.times[hi-1]
+	if lo > 0 {
+		start = d.times[lo-1]
+	}
+	step := d.anyStep()
+	tilt := math.Exp(step)
+	g := (end - start) / (tilt*(middle-start) + end - middle)
+	f, logG := tilt*g, math.Log(g)
+
+	times := d.otherTimes
+	copy(times, d.times)
+	for j := lo; j < hi-1; j++ {
+		times[j] = min(start+f*(min(times[j], middle)-start)+g*max(times[j]-middle, 0), end)
+	}
+	o := d.mutationOdds(lo, hi-1)
+	if !(o.factor > 0 && o.cost < math.Inf(1)) {
+		return
+	}
+	copy(d.otherX, d.x)
+	for i := first; i <= last; i++ {
+		if d.otherX[i] += logG; i < join {
+			d.otherX[i] += step
+		}
+	}
+	if !d.buildOther(times) {
+		return
+	}
+	o.cost += d.rate*(d.length(times)-d.length(d.times)) - float64(mid-lo)*step - float64(hi-lo)*logG
+	if o.cost += d.otherLine.energy().total() - d.line.energy().total() + d.priorCost(); d.rng.accept(o) {
+		d.adoptOther()
+		d.setTimes(lo, hi)
+		d.rankTips()
+	}
+}
+
+// mutationOdds are those of otherTimes, which differ only for the ranks from lo up
+// to but not including hi. They are 0 if a tip would be above its parent.
+func (d *dater) mutationOdds(lo, hi int) odds {
+	o, times := odds{factor: 1}, d.otherTimes
+	for j := lo; j < hi; j++ {
+		x := &d.nodes[d.byRank[j]]
+		for _, child := range x.child {
+			y := &d.nodes[child]
+			below := y.time
+			if child >= d.tips {
+				below = times[y.rank]
+			}
+			if !(times[j] >= below) {
+				return odds{}
+			}
+			o = o.times((times[j]-below)/(x.time-y.time), y.mutations)
+		}
+		if x.parent >= 0 && int(d.nodes[x.parent].rank) >= hi {
+			above := d.nodes[x.parent].time
+			o = o.times((above-times[j])/(above-x.time), x.mutations)
+		}
+	}
+	return o
 }

@@ -144,15 +144,24 @@ func (l *timeline) build(times []float64) {
 	l.spans[len(times)].start = p
 }
 
-// energy returns minus the log density in two parts: the integral of the rate of
+// An energy is minus the log density, in two parts: the integral of the rate of
 // coalescence, and the sum of the log sizes at the coalescences.
-func (l *timeline) energy() (exposure, logSizes float64) {
-	logSizes = l.logFactors
+type energy struct{ exposure, logSizes float64 }
+
+func (e energy) total() float64 { return e.exposure + e.logSizes }
+
+// shifted returns the energy after a shift of the log size at all times.
+func (e energy) shifted(by, coalescences float64) energy {
+	return energy{e.exposure * math.Exp(-by), e.logSizes + coalescences*by}
+}
+
+func (l *timeline) energy() energy {
+	e := energy{logSizes: l.logFactors}
 	for j, w := range l.weights {
-		exposure += w * l.spans[j].pairs
-		logSizes -= l.logHazard(&l.spans[j+1].start)
+		e.exposure += w * l.spans[j].pairs
+		e.logSizes -= l.logHazard(&l.spans[j+1].start)
 	}
-	return exposure, logSizes
+	return e
 }
 
 // tryMove proposes another time for the coalescence of rank j, below the root's.

@@ -36,7 +36,7 @@ simulate coalescent --tips 200 --span 2 --rate 20 --sizes 8,4,1 --cutoff 2`,
 		var m datedModel
 		flags.Float64Var(&m.span, "span", 0, "date the tips evenly over the `YEARS` up to 2020, in their names")
 		flags.Float64Var(&m.rate, "rate", 1, "`R` mutations of a whole sequence in a year, or unit of time")
-		flags.Float64SliceVar(&m.sizes, "sizes", nil, "a Skyline with these `SIZES` for equal groups of intervals, the most recent first")
+		flags.Float64SliceVar(&m.sizes, "sizes", nil, "a Skyline with these `SIZES` for its groups of intervals, the most recent first")
 		flags.Float64Var(&m.cutoff, "cutoff", 0, "make --sizes a Skygrid, whose last cell begins at time `T`")
 		return func(_ context.Context, r *cli.Run) error {
 			if !flags.Changed("size") {
@@ -79,7 +79,7 @@ func (m datedModel) simulate(r *cli.Run, tips, length int, growth coalescent.Epo
 	if m.cutoff != 0 {
 		prior, err = coalescent.NewSkygrid(len(m.sizes), m.cutoff)
 	} else if m.sizes != nil {
-		prior, err = coalescent.NewEvenSkyline(tips, len(m.sizes))
+		prior, err = coalescent.NewDatedSkyline(tips, len(m.sizes))
 	}
 	if err != nil {
 		return err
