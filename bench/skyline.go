@@ -235,7 +235,7 @@ func inPhynite(program string, set haplotypeSet, cycles, swaps, thin int, model 
 func benchSkyline(b *bench) error {
 	const draws = 3000
 	names := []string{"n40-N32", "FIN", "YRI", "n128-N16", "n512-N64"}
-	cycles := []int{15_000, 60_000, 60_000, 60_000, 0}
+	cycles := []int{30_000, 120_000, 90_000, 60_000, 0}
 	peer, found := b.peer("inPhynite")
 	return b.eachHaplotypeSet(names, func(i int, set haplotypeSet) error {
 		args := []string{"--groups", strconv.Itoa(set.data.NumTips() - 1)}

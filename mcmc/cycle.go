@@ -72,6 +72,7 @@ type intervalPacer struct {
 	skyline *skyline
 	warper  *warper
 	carrier *carrier // only with a size for each interval
+	hopper  *hopper  // likewise
 
 	lengths, waits []float64
 }
@@ -89,6 +90,7 @@ func newIntervalPacer(path *unfolding, iv *intervals, sky *skyline) *intervalPac
 		p.warper = newWarper(sky, t)
 		if sky.numGroups() == len(t.times) && len(t.times) >= 4 {
 			p.carrier = newCarrier(iv, path)
+			p.hopper = &hopper{iv, t, int32(max(len(t.times)-sliding, 1))}
 		}
 	}
 	p.slider = newSlider(t, sliding)
@@ -102,6 +104,11 @@ const stiffestRate = 1e9
 func (p *intervalPacer) slide() {
 	if slices.Max(p.rates[p.slider.lowest:]) <= stiffestRate {
 		p.slider.sweep(p, 1)
+	}
+	if p.hopper != nil {
+		for range 3 {
+			p.hopper.sweep()
+		}
 	}
 }
 
@@ -121,7 +128,7 @@ func (p *intervalPacer) move(v int32, to float64) (cost float64) {
 
 func (p *intervalPacer) movePath() {
 	if p.carrier != nil {
-		p.carrier.sweep(4 * p.tips)
+		p.carrier.sweep(3 * p.tips)
 	}
 }
 

@@ -124,9 +124,10 @@ func (d *dater) moveTips() {
 }
 
 // slideSingles offers each coalescence but the root any other time between its
-// higher child and its parent.
+// higher child and its parent. A move costs in proportion to the ranks that it
+// passes, so one that would pass very many is refused unseen.
 func (d *dater) slideSingles() {
-	nodes := d.nodes
+	nodes, reach := d.nodes, int32(max(48, 2*math.Sqrt(float64(d.tips))))
 	for v := d.tips; int(v) < len(nodes); v++ {
 		x := &nodes[v]
 		if x.parent < 0 {
@@ -135,7 +136,8 @@ func (d *dater) slideSingles() {
 		a, b, ceiling := &nodes[x.child[0]], &nodes[x.child[1]], nodes[x.parent].time
 		floor := max(a.time, b.time)
 		to := floor + d.rng.uniform()*(ceiling-floor)
-		if !(to > floor && to < ceiling) {
+		lowest, highest := d.line.spans[max(x.rank-reach, 0)].start.time, d.times[min(x.rank+reach+1, d.tips-2)]
+		if !(to > max(floor, lowest) && to < min(ceiling, highest)) {
 			continue
 		}
 		cost, rank := d.line.tryMove(int(x.rank), to)

@@ -17,8 +17,8 @@
 // by swapping neighbors, and propose all sizes at once from a Gaussian. That is
 // the sampler [Paper]. The default, [Fast], holds a timed tree and in each cycle:
 //
-//  1. exchanges the times of coalescences, slides the oldest ones and moves the
-//     root, with the places of the mutations summed out;
+//  1. exchanges the times of coalescences, slides the oldest ones, alone or with
+//     their sizes, and moves the root, with the places of the mutations summed out;
 //  2. places the mutations, which gives the path, and reorders its coalescences;
 //  3. carries runs of intervals without mutations to other ranks;
 //  4. draws the topology from the path;
