@@ -208,7 +208,10 @@ func TestEffectiveSampleSizes(t *testing.T) {
 func TestMemoryDoesNotGrowWithTheStream(t *testing.T) {
 	var heap []uint64
 	endless := func(yield func(number, error) bool) {
-		for i := 0; yield(number{value: float64(i)}, nil); i++ {
+		for i := 0; ; i++ {
+			if !yield(number{value: float64(i)}, nil) {
+				return
+			}
 		}
 	}
 	fit := must(Fit(t.Context(), Problem[float64, number]{Learner: meanLearner{}, Stream: endless}, Options{

@@ -17,6 +17,8 @@ type source[D any] interface {
 	size() int
 }
 
+var _, _ source[int] = (*deck[int])(nil), (*feed[int])(nil)
+
 // A deck deals each pass over a slice in an order that depends only on the seed
 // and the number of the pass. Its batches differ in size by at most one.
 type deck[D any] struct {

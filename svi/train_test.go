@@ -31,7 +31,7 @@ func TestEmptyAndCollapsedComponentsAreReported(t *testing.T) {
 			_, data := fewPairs()
 			fit := must(Train(t.Context(), data, TrainOptions{Options: Options{Method: method, MaxIter: 4}, Init: init}))
 			for _, want := range []string{part + " 2 has collapsed onto " + part + " 1", part + " 3 is empty"} {
-				if !strings.Contains(fit.Outcome.String(), want) {
+				if !strings.Contains(fit.String(), want) {
 					t.Errorf("%s: %q lacks %q", method, fit.Outcome, want)
 				}
 			}

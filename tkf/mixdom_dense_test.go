@@ -171,7 +171,8 @@ func checkAgainstLogSpace(t *testing.T, name string, m *MixDom, p Pair) {
 		state, i, j, sum := 0, 0, 0, 0.0
 		for k, label := range labels {
 			kind := slices.Index(kinds[:], struct{ domain, fragment State }{label.Fate, path[k]})
-			next, emit := 1+(label.Domain*len(kinds)+kind)*m.fragments+label.Fragment, 0.0
+			next := 1 + (label.Domain*len(kinds)+kind)*m.fragments + label.Fragment
+			var emit float64
 			i, j, emit = twin.step(next, i, j)
 			sum, state = sum+math.Log(twin.a[state][next])+emit, next
 		}
