@@ -188,7 +188,7 @@ func (t *trainer[M, D]) catchUp(ctx context.Context, stream *feed[D]) error {
 	}
 	stream.digest = &digest[D]{appendItem: t.storer().AppendItem}
 	for step := range t.Steps {
-		if _, err := stream.batch(ctx, step); err != nil {
+		if _, err := stream.Batch(ctx, step); err != nil {
 			t.state = state{}
 			return err
 		}

@@ -109,31 +109,50 @@ func TestAnotherRunIsRefusedByName(t *testing.T) {
 	}
 }
 
-func TestSampleCheckpoint(t *testing.T) {
-	const path = "testdata/checkpoint-v1.bin"
-	problem := func() Problem[*tkf.Model, tkf.Pair] {
-		p := resumable(1)
-		p.Start = must(tkf.New(p.Start.Subst(), tkf.Rates{Lambda: 0.25, Mu: 0.5, R: 0.5}))
-		p.Learner, p.HeldOut = em.NewTKFLearner(p.Start, em.BaumWelchOptions{FixTimes: true}), nil
-		p.Items = nil
-		for _, row := range []string{"ACGTAC ACTAC", "GGATC GGATTC", "TTAC TTGC"} {
-			x, y, _ := strings.Cut(row, " ")
-			p.Items = append(p.Items, tkf.Pair{X: must(p.Start.Alphabet().Residues(x)), Y: must(p.Start.Alphabet().Residues(y)), Time: 0.5})
-		}
-		return p
+const samplePath = "testdata/checkpoint-v1.bin"
+
+// sampleRun is the run that the sample checkpoint is from.
+func sampleRun() (Problem[*tkf.Model, tkf.Pair], Options) {
+	p := resumable(1)
+	p.Start = must(tkf.New(p.Start.Subst(), tkf.Rates{Lambda: 0.25, Mu: 0.5, R: 0.5}))
+	p.Learner, p.HeldOut = em.NewTKFLearner(p.Start, em.BaumWelchOptions{FixTimes: true}), nil
+	p.Items = nil
+	for _, row := range []string{"ACGTAC ACTAC", "GGATC GGATTC", "TTAC TTGC"} {
+		x, y, _ := strings.Cut(row, " ")
+		p.Items = append(p.Items, tkf.Pair{X: must(p.Start.Alphabet().Residues(x)), Y: must(p.Start.Alphabet().Residues(y)), Time: 0.5})
 	}
-	opt := Options{BatchSize: 1, MaxIter: 6}
+	return p, Options{BatchSize: 1, MaxIter: 6}
+}
+
+func TestSampleCheckpoint(t *testing.T) {
 	if *update {
-		_, checkpoints := saveAll(t, problem(), opt)
-		if err := os.WriteFile(path, checkpoints[3], 0o644); err != nil {
+		p, opt := sampleRun()
+		_, checkpoints := saveAll(t, p, opt)
+		if err := os.WriteFile(samplePath, checkpoints[3], 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-	want := must(Fit(t.Context(), problem(), opt))
-	opt.Resume, opt.Progress = must(os.ReadFile(path)), func(s Step) {
+	p, opt := sampleRun()
+	want := must(Fit(t.Context(), p, opt))
+	opt.Resume, opt.Progress = must(os.ReadFile(samplePath)), func(s Step) {
 		if s.Iteration < 5 {
 			t.Errorf("step %d was taken again", s.Iteration)
 		}
 	}
-	checkRates(t, "resumed", must(Fit(t.Context(), problem(), opt)).Model.Rates(), want.Model.Rates(), 1e-6)
+	checkRates(t, "resumed", must(Fit(t.Context(), p, opt)).Model.Rates(), want.Model.Rates(), 1e-6)
+}
+
+// A checkpoint that was changed in any way is refused.
+func FuzzResume(f *testing.F) {
+	sample := must(os.ReadFile(samplePath))
+	f.Add(sample)
+	f.Add(sample[:len(sample)/2])
+	f.Add([]byte("ramus ramus-training version 1 bytes 0 crc32 00000000\n"))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		p, opt := sampleRun()
+		opt.Resume = append([]byte{}, file...)
+		if _, err := Fit(t.Context(), p, opt); (err == nil) != slices.Equal(file, sample) {
+			t.Fatalf("got the error %v", err)
+		}
+	})
 }

@@ -47,7 +47,7 @@ func (t *trainer[M, D]) runMinibatches(ctx context.Context) error {
 
 func (t *trainer[M, D]) takeSteps(ctx context.Context, data source[D]) error {
 	for !t.done() {
-		batch, err := data.batch(ctx, t.Steps)
+		batch, err := data.Batch(ctx, t.Steps)
 		if err != nil || len(batch) == 0 {
 			return err
 		}
@@ -55,8 +55,8 @@ func (t *trainer[M, D]) takeSteps(ctx context.Context, data source[D]) error {
 		if err != nil {
 			return err
 		}
-		data.keep(batch)
-		t.Size = data.size()
+		data.Keep(batch)
+		t.Size = data.Size()
 		if f, ok := data.(*feed[D]); ok && f.digest != nil {
 			t.StreamDigest = f.digest.sum
 		}

@@ -9,15 +9,13 @@ import (
 
 // A source deals out minibatches.
 type source[D any] interface {
-	// batch returns the items of a step, or none if the data have ended.
-	batch(ctx context.Context, step int) ([]D, error)
-	// keep takes back the last batch, whose state the E-step has changed.
-	keep(batch []D)
-	// size returns the number of items that the batches stand for.
-	size() int
+	// Batch returns the items of a step, or none if the data have ended.
+	Batch(ctx context.Context, step int) ([]D, error)
+	// Keep takes back the last batch, whose state the E-step has changed.
+	Keep(batch []D)
+	// Size returns the number of items that the batches stand for.
+	Size() int
 }
-
-var _, _ source[int] = (*deck[int])(nil), (*feed[int])(nil)
 
 // A deck deals each pass over a slice in an order that depends only on the seed
 // and the number of the pass. Its batches differ in size by at most one.
@@ -31,7 +29,7 @@ type deck[D any] struct {
 	copies       []D
 }
 
-func (d *deck[D]) batch(_ context.Context, step int) ([]D, error) {
+func (d *deck[D]) Batch(_ context.Context, step int) ([]D, error) {
 	n := len(d.items)
 	batches := (n-1)/d.batchSize + 1
 	if pass := step / batches; d.order == nil || pass != d.pass {
@@ -46,13 +44,13 @@ func (d *deck[D]) batch(_ context.Context, step int) ([]D, error) {
 	return d.copies, nil
 }
 
-func (d *deck[D]) keep(batch []D) {
+func (d *deck[D]) Keep(batch []D) {
 	for k, i := range d.dealt {
 		d.items[i] = batch[k]
 	}
 }
 
-func (d *deck[D]) size() int { return len(d.items) }
+func (d *deck[D]) Size() int { return len(d.items) }
 
 // A feed cuts a stream into batches, and holds only one.
 type feed[D any] struct {
@@ -70,7 +68,7 @@ func newFeed[D any](stream iter.Seq2[D, error], batchSize, stated int) (f *feed[
 	return &feed[D]{next: next, batchSize: batchSize, stated: stated}, stop
 }
 
-func (f *feed[D]) batch(ctx context.Context, _ int) ([]D, error) {
+func (f *feed[D]) Batch(ctx context.Context, _ int) ([]D, error) {
 	f.items = f.items[:0]
 	for len(f.items) < f.batchSize && ctx.Err() == nil {
 		item, err, ok := f.next()
@@ -88,9 +86,9 @@ func (f *feed[D]) batch(ctx context.Context, _ int) ([]D, error) {
 	return f.items, ctx.Err()
 }
 
-func (f *feed[D]) keep([]D) {}
+func (f *feed[D]) Keep([]D) {}
 
-func (f *feed[D]) size() int {
+func (f *feed[D]) Size() int {
 	if f.stated > 0 {
 		return f.stated
 	}

@@ -27,8 +27,9 @@ const (
 
 // TrainOptions tunes [Train]. The zero value fits TKF92 by SVI.
 type TrainOptions struct {
-	// Options.Tol is looser by default for a Mixture or MixDom under EM (1e-3)
-	// and BFGS (1e-2), as these creep on long after they have stopped improving.
+	// Options.Tol is looser by default for a Mixture or MixDom, whose parameters
+	// creep on long after the fit has stopped improving: 1e-3 under EM, 1e-2
+	// under BFGS and 0.1 under SVI and Adam.
 	Options
 
 	// Kind is the model to fit. "" means that of Init, or else TKF92.
@@ -100,7 +101,7 @@ func Train(ctx context.Context, data em.Picked, opt TrainOptions) (Trained, erro
 	if opt.FitSubst {
 		mixed.Constraint = &em.Constraint{SharedExchange: true, ClassRates: opt.Kind == MixDom || opt.FixTimes}
 	}
-	opt.Tol = cmp.Or(opt.Tol, map[Method]float64{EM: 1e-3, BFGS: 1e-2}[opt.Method])
+	opt.Tol = cmp.Or(opt.Tol, map[Method]float64{EM: 1e-3, BFGS: 1e-2}[opt.Method], 0.1)
 	if opt.Kind == Mixture {
 		start, err := em.StartMixture(from, opt.Components)
 		if err != nil {

@@ -225,3 +225,27 @@ func TestWarmRichAlignersDoNotAllocate(t *testing.T) {
 		}
 	})
 }
+
+// Whatever is read as a model can be written again, and scores a pair.
+func FuzzReadProcess(f *testing.F) {
+	for _, name := range []string{"model", "mixture", "mixdom"} {
+		f.Add(sampleText(name))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := ReadProcess(strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		var file bytes.Buffer
+		if err := WriteModel(&file, m); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := ReadProcess(&file); err != nil {
+			t.Fatal(err)
+		}
+		score, err := m.NewScorer().LogJoint(Pair{X: []seq.Symbol{0, 1, 1}, Y: []seq.Symbol{0, 1}, Time: 0.5})
+		if err == nil && !(score <= 0) {
+			t.Fatalf("a pair scores %v", score)
+		}
+	})
+}
