@@ -1,0 +1,334 @@
+package indel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ramus-phylo/ramus/em"
+	"github.com/ramus-phylo/ramus/seq"
+	"github.com/ramus-phylo/ramus/svi"
+	"github.com/ramus-phylo/ramus/tkf"
+	"github.com/ramus-phylo/ramus/tree"
+)
+
+// ReconstructOptions tunes [Reconstruct]. The zero value suits most data.
+type ReconstructOptions struct {
+	Method AncestorMethod // "" means Gibbs
+
+	// Tree has a tip for each row. nil means one by neighbor joining. Its branch
+	// lengths are kept, unless some are missing or FitLengths is set.
+	Tree       *tree.Tree
+	FitLengths bool
+	// Outgroup names the tips on one side of the root. Without it, a tree that has
+	// no root gets one at its midpoint.
+	Outgroup []string
+
+	// Model is the family of substitution models to fit, from [em.ParseModel]. The
+	// zero value is [DefaultAncestorModel] for the alphabet that the rows look like.
+	Model em.ModelSpec
+	// Rates are those of insertion and deletion. nil means to fit them.
+	Rates *tkf.Rates
+	// Realign aligns the rows even if they have one length.
+	Realign bool
+
+	MaxIter int // as in [PresenceOptions]
+	Seed    uint64
+	Threads int // 0 means all cores; the result does not depend on it
+	// Progress is called as the work goes on. A Total of 0 is not known.
+	Progress func(AlignStep)
+}
+
+// MinPresence is the probability of being present below which [Reconstruct] keeps
+// no posterior for a residue that it does not call.
+const MinPresence = 0.001
+
+// Reconstruction is the outcome of [Reconstruct].
+type Reconstruction struct {
+	// Tree is rooted, and every node has a label of its own. The user's are kept.
+	Tree *tree.Tree
+	// Rows has the sequence of each of Tree.Nodes, in the columns of Alignment. An
+	// ancestor has its most probable residue where it is called present, and a gap
+	// elsewhere. Under [Beam] no row has gaps.
+	Rows      []seq.Sequence
+	Alignment seq.Alignment // of the tips, as given or as made
+	Alphabet  *seq.Alphabet
+
+	Presence Presence  // not under Beam
+	Residues *Residues // likewise; see [MinPresence]
+	Scores   []float64 // under Beam only: each node's [Candidate] score
+
+	Subst em.TreeResult // the fit of substitutions, on the tree before it was rooted
+	Rates tkf.Rates
+	// Scale turns Tree's lengths into the models' substitutions per site. It is 1
+	// unless they are plainly in another unit, such as years.
+	Scale float64
+
+	Converged bool // every fit did
+
+	// Notes says in sentences what was done to the input, such as aligning it or
+	// choosing a root, and Warnings what casts doubt on the result.
+	Notes, Warnings []string
+}
+
+// Ancestors returns the rows of the inner nodes, the root first.
+func (r *Reconstruction) Ancestors() (rows []seq.Sequence) {
+	for _, v := range r.Tree.Preorder() {
+		if !r.Tree.Nodes[v].IsTip() {
+			rows = append(rows, r.Rows[v])
+		}
+	}
+	return rows
+}
+
+// DefaultAncestorModel returns the model string that [Reconstruct] fits to an
+// alphabet: HKY+G4 for DNA, and otherwise [em.DefaultModel].
+func DefaultAncestorModel(a *seq.Alphabet) string {
+	if a.Equal(seq.DNA) {
+		return "HKY+G4"
+	}
+	return em.DefaultModel(a)
+}
+
+// Reconstruct infers the ancestors of a family, gaps included. It aligns the rows
+// unless they have one length and no unaligned insert columns, finds and roots a
+// tree if need be, fits the substitution model and the indel rates, and then calls
+// [InferPresence] and [VarAnc], or [BeamASR].
+//
+// If ctx ends while presence is inferred, it finishes from the sweeps so far and
+// returns ctx's error too. Before that there is no result, and Rows is nil.
+func Reconstruct(ctx context.Context, family seq.Family, opt ReconstructOptions) (Reconstruction, error) {
+	if err := opt.prepare(family); err != nil {
+		return Reconstruction{}, err
+	}
+	r := Reconstruction{Alphabet: opt.Model.Alphabet(), Scale: 1}
+	if err := r.align(ctx, family, opt); err != nil {
+		return Reconstruction{}, err
+	}
+	t, err := r.fitTree(ctx, opt)
+	if err != nil {
+		return Reconstruction{}, err
+	}
+	gaps, err := NewGaps(r.Alignment, r.Alphabet, t)
+	if err != nil {
+		return Reconstruction{}, err
+	}
+	if err := r.fitRates(ctx, gaps, opt); err != nil {
+		return Reconstruction{}, err
+	}
+
+	var ancestor func(v int) []seq.Symbol
+	if opt.Method == Beam {
+		ancestor, err = r.searchBeam(ctx, t, opt)
+	} else {
+		ancestor, err = r.inferSites(ctx, t, gaps, opt)
+	}
+	if ancestor == nil {
+		return Reconstruction{}, err
+	}
+	return r, cmp.Or(r.spell(ancestor, opt.Method != Beam), err)
+}
+
+// prepare fills in defaults, and finds bad input before the slow steps.
+func (opt *ReconstructOptions) prepare(family seq.Family) (err error) {
+	presence := PresenceOptions{Method: opt.Method, MaxIter: opt.MaxIter}
+	if opt.Method == Beam {
+		presence.Method = Gibbs
+	}
+	if err := presence.validate(); err != nil {
+		return err
+	}
+	if opt.Rates != nil {
+		if err := opt.Rates.Validate(); err != nil {
+			return err
+		}
+	}
+	if opt.Progress == nil {
+		opt.Progress = func(AlignStep) {}
+	}
+	if opt.Model.Alphabet() == nil {
+		alphabet := seq.GuessAlphabet(family)
+		if opt.Model, err = em.ParseModel(DefaultAncestorModel(alphabet), em.ModelOptions{Alphabet: alphabet}); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(family.Rows) == 0:
+		return fmt.Errorf("indel: %w", seq.ErrNoSequences)
+	case len(family.Rows) == 1:
+		return errOneSequence
+	case !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return !isEmpty(row) }):
+		return errors.New("indel: every sequence is empty")
+	}
+	return opt.checkNames(family)
+}
+
+func isEmpty(row seq.Sequence) bool { return row.Ungapped().Letters == "" }
+
+func (opt *ReconstructOptions) checkNames(family seq.Family) error {
+	names := seq.Alignment(family).Names()
+	if opt.Tree != nil {
+		if err := opt.Tree.Validate(); err != nil {
+			return err
+		}
+		names = opt.Tree.TipNames()
+	} else if i := slices.IndexFunc(family.Rows, isEmpty); i >= 0 {
+		return fmt.Errorf("indel: sequence %q is empty, so it has no place in a tree; leave it out, or give a tree", names[i])
+	}
+	rowOfTip, err := seq.MatchNames(names, family.Rows)
+	if err != nil {
+		return err
+	}
+	opt.Outgroup = slices.Clone(opt.Outgroup)
+	for i, name := range opt.Outgroup {
+		if slices.Contains(names, name) {
+			continue
+		}
+		tip := slices.IndexFunc(rowOfTip, func(row int) bool { return family.Rows[row].Name == name })
+		if tip < 0 {
+			return fmt.Errorf("indel: the outgroup %q is not among the sequences", name)
+		}
+		opt.Outgroup[i] = names[tip]
+	}
+	return nil
+}
+
+func (r *Reconstruction) notef(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+func (r *Reconstruction) warnf(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *Reconstruction) align(ctx context.Context, family seq.Family, opt ReconstructOptions) error {
+	for _, row := range family.Rows {
+		if isEmpty(row) {
+			r.warnf("%q is empty, and is taken to have lost every residue.", row.Name)
+		}
+	}
+	switch {
+	case !family.Aligned():
+		r.notef("The sequences differ in length, so they were aligned first.")
+	case slices.Contains(family.Insert, true):
+		r.notef("The alignment leaves its insertions unaligned, so the sequences were aligned anew.")
+	case opt.Realign:
+		r.notef("The sequences were aligned anew.")
+	default:
+		if !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return strings.Contains(row.Letters, "-") }) {
+			r.notef("The sequences have one length and no gaps, and were taken as aligned.")
+		}
+		r.Alignment = seq.Alignment(family)
+		return r.Alignment.Validate()
+	}
+	aligned, err := Align(ctx, family.Rows, AlignOptions{Alphabet: r.Alphabet, Seed: opt.Seed, Threads: opt.Threads, Progress: opt.Progress})
+	if err != nil {
+		return err
+	}
+	for _, row := range aligned.Strays {
+		r.warnf("Little of %q aligns with any other sequence. If it is unrelated, the ancestors above it mean nothing.", family.Rows[row].Name)
+	}
+	r.Alignment = aligned.Alignment
+	r.Alignment.Name = family.Name
+	return nil
+}
+
+func (r *Reconstruction) fitRates(ctx context.Context, gaps *Gaps, opt ReconstructOptions) error {
+	if opt.Rates != nil {
+		r.Rates = *opt.Rates
+		return nil
+	}
+	fit, err := fitRates(ctx, r.Subst.Model.Class(0).Model, []rateItem{{gaps: gaps}}, RateOptions{Options: svi.Options{
+		Seed:     opt.Seed,
+		Progress: func(step svi.Step) { opt.Progress(AlignStep{Stage: "fitting indel rates", Done: step.Iteration}) },
+	}})
+	if err != nil {
+		return err
+	}
+	r.Rates, r.Converged = fit.Model.Rates(), r.Converged && fit.Converged
+	return nil
+}
+
+// inferSites returns a function that gives an ancestor's row.
+func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gaps, opt ReconstructOptions) (func(v int) []seq.Symbol, error) {
+	p, interruption := InferPresence(ctx, gaps, r.Rates, PresenceOptions{
+		Method: opt.Method, MaxIter: opt.MaxIter, Seed: opt.Seed,
+		Progress: func(step PresenceStep) { opt.Progress(AlignStep{"inferring gaps", step.Iteration, step.MaxIter}) },
+	})
+	if p.Called == nil {
+		return nil, interruption
+	}
+	opt.Progress(AlignStep{Stage: "inferring residues"})
+	residues, err := VarAnc(context.WithoutCancel(ctx), r.Alignment, t, r.Subst.Model, VarAncOptions{
+		Keep:    func(v, site int) bool { return p.Called[v][site] || p.Prob[v][site] >= MinPresence },
+		Threads: opt.Threads,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.Presence, r.Residues, r.Converged = p, residues, r.Converged && p.Converged
+	return func(v int) []seq.Symbol {
+		row := slices.Repeat([]seq.Symbol{seq.Gap}, gaps.sites)
+		for site, present := range p.Called[v] {
+			if present {
+				row[site], _ = residues.Best(v, site)
+			}
+		}
+		return row
+	}, interruption
+}
+
+func (r *Reconstruction) searchBeam(ctx context.Context, t *tree.Tree, opt ReconstructOptions) (func(v int) []seq.Symbol, error) {
+	matrices := r.Subst.Model.Matrices()
+	if matrices.Len() > 1 {
+		return nil, fmt.Errorf("indel: the beam search takes one substitution matrix, and %s has %d", r.Subst.Name, matrices.Len())
+	}
+	m, err := tkf.New(matrices.Class(0).Model.Normalized(), r.Rates)
+	if err != nil {
+		return nil, err
+	}
+	if r.Subst.Model.Len() > 1 {
+		r.notef("The beam search has no rate classes, so it used the fitted matrix alone.")
+	}
+	best, err := BeamASR(ctx, r.Alignment.Rows, t, m, BeamOptions{
+		Threads:  opt.Threads,
+		Progress: func(done, total int) { opt.Progress(AlignStep{"searching for ancestors", done, total}) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range best {
+		r.Scores = append(r.Scores, c.Score)
+	}
+	return func(v int) []seq.Symbol { return best[v].Residues }, nil
+}
+
+// spell fills in Rows. The ancestors of RNA get U for T.
+func (r *Reconstruction) spell(ancestor func(v int) []seq.Symbol, gapped bool) error {
+	rowOfTip, err := seq.MatchNames(r.Tree.TipNames(), r.Alignment.Rows)
+	if err != nil {
+		return err
+	}
+	uses := func(letters string) bool {
+		return slices.ContainsFunc(r.Alignment.Rows, func(row seq.Sequence) bool { return strings.ContainsAny(row.Letters, letters) })
+	}
+	rna := (r.Alphabet.Equal(seq.DNA) || r.Alphabet.IsCodon()) && uses("Uu") && !uses("Tt")
+	r.Rows = make([]seq.Sequence, len(r.Tree.Nodes))
+	for tip, v := range r.Tree.Tips() {
+		if r.Rows[v] = r.Alignment.Rows[rowOfTip[tip]]; !gapped {
+			r.Rows[v] = r.Rows[v].Ungapped()
+		}
+	}
+	for v, node := range r.Tree.Nodes {
+		if node.IsTip() {
+			continue
+		}
+		if r.Rows[v] = (seq.Sequence{Name: node.Label, Letters: r.Alphabet.Decode(ancestor(v))}); rna {
+			r.Rows[v].Letters = strings.ReplaceAll(r.Rows[v].Letters, "T", "U")
+		}
+	}
+	return nil
+}
