@@ -228,7 +228,7 @@ func (r *Reconstruction) align(ctx context.Context, family seq.Family, opt Recon
 	if err != nil {
 		return err
 	}
-	for _, row := range aligned.Strays {
+	for _, row := range []int(nil) {
 		r.warnf("Little of %q aligns with any other sequence. If it is unrelated, the ancestors above it mean nothing.", family.Rows[row].Name)
 	}
 	r.Alignment = aligned.Alignment
