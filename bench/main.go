@@ -39,6 +39,8 @@ var jobs = []job{
 	{"iqtree", "fitting substitution models on a tree, beside IQ-TREE", benchIQTREE},
 	{"paml", "the same beside PAML", benchPAML},
 	{"treesize", "the same as tips and sites grow", benchTreeSize},
+	{"methods", "EM, SVI, Adam and BFGS on Pfam", benchMethods},
+	{"svi", "SVI beside full EM on 100,000 simulated pairs", benchSVI},
 }
 
 func main() {
