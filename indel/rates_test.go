@@ -12,6 +12,7 @@ import (
 	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/internal/testenv"
 	"github.com/ramus-phylo/ramus/optimize"
+	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
 	"github.com/ramus-phylo/ramus/tree"
 )
@@ -54,7 +55,7 @@ func TestFitRatesFindsTheMaximum(t *testing.T) {
 		}
 		return -sum
 	}, []float64{0, 0, 0}, optimize.Options{NoGradient: true})).X)
-	got := orPanic(FitRates(t.Context(), ctmc.JC69(), data, RateOptions{})).Model.Rates()
+	got := orPanic(FitRates(t.Context(), ctmc.JC69(seq.DNA), data, RateOptions{})).Model.Rates()
 	wantRates(t, got, want, 0.02)
 }
 
@@ -104,8 +105,8 @@ func TestFitRatesWithin3Percent(t *testing.T) {
 }
 
 func TestFitRatesRepeatsAndResumes(t *testing.T) {
-	data := simulateOnTrees(orPanic(tkf.New(ctmc.JC69(), tkf.RatesForLength(0.2, 0.5, 40))), 3, 4, 0.3)
-	want := orPanic(FitRates(t.Context(), ctmc.JC69(), data, RateOptions{Threads: 1})).Model.Rates()
+	data := simulateOnTrees(orPanic(tkf.New(ctmc.JC69(seq.DNA), tkf.RatesForLength(0.2, 0.5, 40))), 3, 4, 0.3)
+	want := orPanic(FitRates(t.Context(), ctmc.JC69(seq.DNA), data, RateOptions{Threads: 1})).Model.Rates()
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -117,14 +118,14 @@ func TestFitRatesRepeatsAndResumes(t *testing.T) {
 		}
 		return nil
 	}
-	if fit, err := FitRates(ctx, ctmc.JC69(), data, opt); !errors.Is(err, context.Canceled) || fit.Iterations != 2 {
+	if fit, err := FitRates(ctx, ctmc.JC69(seq.DNA), data, opt); !errors.Is(err, context.Canceled) || fit.Iterations != 2 {
 		t.Fatalf("got %v after %d steps", err, fit.Iterations)
 	}
 	opt.Checkpoint, opt.Resume = nil, states[1]
-	if got := orPanic(FitRates(t.Context(), ctmc.JC69(), data, opt)).Model.Rates(); got != want {
+	if got := orPanic(FitRates(t.Context(), ctmc.JC69(seq.DNA), data, opt)).Model.Rates(); got != want {
 		t.Errorf("resumed to %v, want %v", got, want)
 	}
-	if _, err := FitRates(t.Context(), ctmc.JC69(), data[1:], opt); err == nil {
+	if _, err := FitRates(t.Context(), ctmc.JC69(seq.DNA), data[1:], opt); err == nil {
 		t.Error("resumed on other data")
 	}
 }
@@ -139,14 +140,14 @@ func TestFitRatesEdges(t *testing.T) {
 	gapless := map[string]string{"a": "ACGT", "b": "ACGA"}
 	for _, newick := range []string{"(a:1,b:1);", "(a:0,b:0);", "(a:1e6,b:1e6);"} {
 		for _, prior := range []*em.IndelPrior{nil, {}} {
-			fit := orPanic(FitRates(t.Context(), ctmc.JC69(), family(newick, gapless), RateOptions{IndelPrior: prior}))
+			fit := orPanic(FitRates(t.Context(), ctmc.JC69(seq.DNA), family(newick, gapless), RateOptions{IndelPrior: prior}))
 			if math.IsNaN(fit.LogLikelihood) {
 				t.Errorf("%s: no likelihood", newick)
 			}
 		}
 	}
 	for phrase, newick := range map[string]string{"length": "(a:1,b);", "one sequence": "(a:1);"} {
-		_, err := FitRates(t.Context(), ctmc.JC69(), family(newick, gapless), RateOptions{})
+		_, err := FitRates(t.Context(), ctmc.JC69(seq.DNA), family(newick, gapless), RateOptions{})
 		if err == nil || !strings.Contains(err.Error(), phrase) || !strings.Contains(err.Error(), "kinase") {
 			t.Errorf("got %v, want %q", err, phrase)
 		}
