@@ -1,0 +1,228 @@
+package em
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/tkf"
+)
+
+// CherryOptions tunes [FitCherries]. The zero value fits one TKF92 model.
+type CherryOptions struct {
+	// Count says how cherries are found. Its Model is that of the first round,
+	// and its Seed and Threads serve the mixtures too.
+	Count CountOptions
+	// Fit tunes each round's [Maraschino]. A mixture takes its Options and its
+	// Constraint, and needs the joint likelihood.
+	Fit MaraschinoOptions
+	// Rounds is how often cherries are counted and the model fitted, each time
+	// with the matrix of the round before. 0 means 2, or 3 under [Ancestors].
+	// That method needs a good start, so its first of several uses [Neighbors].
+	Rounds int
+
+	// Components above 1 ends with [FitCherryMixture], and Classes above 1 with
+	// [FitSiteClasses], from the given number of Starts. Only one may be set.
+	Components, Classes, Starts int
+}
+
+// CherryResult is what was learned from cherries. Its rates are per substitution
+// per site.
+type CherryResult struct {
+	CherryModel
+	// Counts are those of the last round.
+	Counts *CherryCounts
+	// Stretch is the fitted mean rate, in the time unit of the counts. It is
+	// near 1 once times and matrix agree.
+	Stretch float64
+
+	// These describe the last fit, which is that of the mixture if there is one.
+	// Site classes explain the matches alone.
+	LogLikelihood float64
+	Iterations    int
+	Converged     bool
+}
+
+// FitCherries learns a rate matrix and indel rates from a database of
+// alignments. Each round reads the families once, so they must be a sequence
+// that can be ranged over again. Memory is that of [CountCherries], unless a
+// mixture is asked for: that keeps the cherries, in about 6 bytes for each letter.
+//
+// If ctx ends, FitCherries returns the last model with ctx's error. Iterations
+// is 0 if there is none.
+func FitCherries(ctx context.Context, families iter.Seq2[CherryFamily, error], opt CherryOptions) (result CherryResult, err error) {
+	if err := opt.Validate(); err != nil {
+		return result, err
+	}
+	rounds, round, count := cmp.Or(opt.Rounds, 2), 0, opt.Count
+	if opt.Rounds == 0 && count.Method == Ancestors {
+		rounds = 3
+	}
+	if count.Resume != nil {
+		round, count.Model = min(count.Resume.Round, rounds-1), count.Resume.Settings.Model
+	}
+	if opt.Count.Checkpoint != nil {
+		count.Checkpoint = func(c *CherryCounts) error {
+			c.Round = round
+			return opt.Count.Checkpoint(c)
+		}
+	}
+	for ; ; round++ {
+		var counts *CherryCounts
+		var found []Cherries
+		last := round == rounds-1
+		if count.Method = opt.Count.Method; count.Method == Ancestors && round == 0 && !last {
+			count.Method = Neighbors
+		}
+		if last && opt.mixed() {
+			found, counts, err = CollectCherries(ctx, families, count)
+		} else {
+			counts, err = CountCherries(ctx, families, count)
+		}
+		if err != nil {
+			result.Converged = false
+			return result, err
+		}
+		counts.Round = round
+		fit, err := fitCounts(ctx, counts, opt.Fit)
+		if fit.Iterations > 0 {
+			result = fit
+		}
+		if err == nil && last && opt.mixed() {
+			err = result.fitMixture(ctx, found, opt)
+		}
+		if ctx.Err() != nil && err != nil && count.Checkpoint != nil {
+			err = cmp.Or(count.Checkpoint(counts), err)
+		}
+		if err != nil || last {
+			result.Converged = result.Converged && err == nil
+			return result, err
+		}
+		count.Model, count.Resume = result.Single.Subst(), nil
+	}
+}
+
+// FitCherryCounts is the second half of one round of [FitCherries], for counts
+// that were made elsewhere. It starts from the matrix that they were made with.
+func FitCherryCounts(ctx context.Context, counts *CherryCounts, opt CherryOptions) (CherryResult, error) {
+	if err := opt.Validate(); err != nil {
+		return CherryResult{}, err
+	}
+	if opt.mixed() || opt.Rounds > 1 {
+		return CherryResult{}, errors.New("em: mixtures and further rounds need the alignments, not their merged counts")
+	}
+	return fitCounts(ctx, counts, opt.Fit)
+}
+
+func (opt CherryOptions) mixed() bool { return max(opt.Components, opt.Classes) > 1 }
+
+// Validate returns an error for options that contradict each other.
+func (opt CherryOptions) Validate() error {
+	c, classes := opt.Fit.Constraint, max(opt.Components, opt.Classes, 1)
+	switch {
+	case min(opt.Rounds, opt.Components, opt.Classes, opt.Fit.MaxIter) < 0 || !(opt.Fit.Tol >= 0):
+		return errors.New("em: the numbers of rounds, components, classes and steps, and the tolerance, must not be negative")
+	case c.ClassRates && !c.SharedExchange:
+		return errors.New("em: rates for the classes need shared exchangeabilities")
+	case opt.Fit.QuasiNewton && !c.isSmooth():
+		return errNotSmooth
+	case opt.Components > 1 && opt.Classes > 1:
+		return errors.New("em: a mixture has either components or site classes, not both")
+	case opt.mixed() && (opt.Fit.Conditional || opt.Fit.QuasiNewton):
+		return errors.New("em: mixtures are fitted by EM on the joint likelihood")
+	case !opt.mixed() && (c.SharedExchange || c.ClassRates || c.FreqBlocks != nil):
+		return errors.New("em: only the classes of a mixture can share parameters")
+	case c.FreqBlocks != nil && len(c.FreqBlocks) != classes:
+		return fmt.Errorf("em: the blocks of frequencies have %d labels for %d classes", len(c.FreqBlocks), classes)
+	}
+	return CherryMixtureOptions{Starts: opt.Starts}.check(classes)
+}
+
+func fitCounts(ctx context.Context, counts *CherryCounts, opt MaraschinoOptions) (CherryResult, error) {
+	if len(counts.Families) == 0 && len(counts.Skipped) > 0 {
+		return CherryResult{}, fmt.Errorf("em: every family was skipped, starting with: %s", counts.Skipped[0].Reason)
+	}
+	settings, err := counts.Settings.resolve(counts.Alphabet)
+	if err != nil {
+		return CherryResult{}, err
+	}
+	start, c := settings.Model, opt.Constraint
+	opt.Constraint = Constraint{Exchange: c.Exchange, Freqs: c.Freqs, Groups: c.Groups}
+	if c.Exchange != FixedExchange && c.Exchange != ScaledExchange || c.Freqs != FixedFreqs {
+		start = start.WithName("learned")
+	}
+	fit, fitErr := Maraschino(ctx, start, counts.CherryTensor, opt)
+	if fit.Iterations == 0 {
+		return CherryResult{}, fitErr
+	}
+	result := CherryResult{
+		Counts: counts, Stretch: fit.Model.Subst().MeanRate(),
+		LogLikelihood: fit.LogLikelihood, Iterations: fit.Iterations, Converged: fit.Converged,
+	}
+	if result.Single, err = scaleModel(fit.Model, 1/result.Stretch); err != nil {
+		return CherryResult{}, err
+	}
+	return result, fitErr
+}
+
+// fitMixture goes on from the single model in r.
+func (r *CherryResult) fitMixture(ctx context.Context, found []Cherries, opt CherryOptions) error {
+	start, err := scaleModel(r.Single, r.Stretch)
+	if err != nil {
+		return err
+	}
+	mixing := CherryMixtureOptions{opt.Fit.Options, opt.Fit.Constraint, opt.Starts, opt.Count.Seed, opt.Count.Threads}
+	classes, rates := opt.Classes, []tkf.Rates(nil)
+	if opt.Components > 1 {
+		classes, rates = opt.Components, []tkf.Rates{start.Rates()}
+	}
+	fit, fitErr := fitClasses(ctx, start.Subst(), rates, classes, found, mixing)
+	if fit.Iterations == 0 {
+		return fitErr
+	}
+	r.LogLikelihood, r.Iterations, r.Converged, r.Stretch = fit.LogLikelihood, fit.Iterations, fit.Converged, 0
+	for k, m := range fit.Model.matrices {
+		r.Stretch += fit.Model.weights[k] * m.MeanRate()
+	}
+	m, err := fit.Model.scaled(1 / r.Stretch)
+	switch {
+	case err != nil:
+	case rates != nil:
+		r.Mixture, err = m.tkfMixture()
+	default:
+		// The indel rates stay with the site classes, and so take their unit.
+		if r.Single, err = tkf.New(r.Single.Subst(), scaleRates(start.Rates(), 1/r.Stretch)); err == nil {
+			r.Sites, err = m.siteMixture()
+		}
+	}
+	return cmp.Or(err, fitErr)
+}
+
+// scaleRates returns the same process, running faster by the factor f.
+func scaleRates(r tkf.Rates, f float64) tkf.Rates {
+	return tkf.Rates{Lambda: f * r.Lambda, Mu: f * r.Mu, R: r.R}
+}
+
+func scaleModel(m *tkf.Model, f float64) (*tkf.Model, error) {
+	matrix, err := m.Subst().Scaled(f)
+	if err != nil {
+		return nil, err
+	}
+	return tkf.New(matrix, scaleRates(m.Rates(), f))
+}
+
+func (m cherryClasses) scaled(f float64) (_ cherryClasses, err error) {
+	scaled := cherryClasses{weights: m.weights, matrices: make([]*ctmc.Model, len(m.matrices))}
+	for k, matrix := range m.matrices {
+		if scaled.matrices[k], err = matrix.Scaled(f); err != nil {
+			return m, err
+		}
+	}
+	for _, r := range m.rates {
+		scaled.rates = append(scaled.rates, scaleRates(r, f))
+	}
+	return scaled, nil
+}

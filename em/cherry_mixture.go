@@ -1,0 +1,296 @@
+package em
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/internal/parallel"
+	"github.com/ramus-phylo/ramus/tkf"
+)
+
+// MaxCherryClasses is the most classes in a mixture that is fitted to cherries.
+const MaxCherryClasses = 128
+
+// CherryMixtureOptions tunes [FitCherryMixture] and [FitSiteClasses]. With the
+// zero value each class has a general reversible matrix of its own.
+type CherryMixtureOptions struct {
+	// Options applies to the best start. An item is a cherry or a column, and
+	// here a Tol of 0 means 1e-4. Progress sees only the best model so far.
+	Options
+
+	// Constraint says what is free in the matrices, and what the classes share.
+	Constraint Constraint
+	// Starts is the number of random starts. Each has 20 E-steps, and the best
+	// goes on. 0 means 4.
+	Starts int
+	Seed   uint64
+	// Threads is the number of goroutines. 0 means one for each core. The
+	// result does not depend on it.
+	Threads int
+}
+
+// FitCherryMixture fits a mixture of TKF models in which each cherry belongs to
+// one component: EM around Maraschino, Algorithm 1 of Holmes and Large. It
+// starts from variations on one model, such as that of [Maraschino].
+//
+// The components come heaviest first, unless the constraint has FreqBlocks, and
+// are in the time unit of the cherries. Each has a prior worth a few residues of
+// the start. If ctx ends, the best mixture so far comes with ctx's error.
+func FitCherryMixture(ctx context.Context, start *tkf.Model, components int, families []Cherries, opt CherryMixtureOptions) (Result[*tkf.Mixture], error) {
+	if start == nil {
+		return Result[*tkf.Mixture]{}, errors.New("em: a mixture needs a model to start from")
+	}
+	fit, err := fitClasses(ctx, start.Subst(), []tkf.Rates{start.Rates()}, components, families, opt)
+	return convertResult(fit, err, cherryClasses.tkfMixture)
+}
+
+// FitSiteClasses fits a mixture of rate matrices in which each column belongs to
+// one class in all the cherries of its family: EM around CherryML, Algorithm 2
+// of Holmes and Large. A column keeps its own rate, so classes that should
+// differ in rate need cherries that were found with one rate class.
+//
+// It is otherwise like [FitCherryMixture].
+func FitSiteClasses(ctx context.Context, start *ctmc.Model, classes int, families []Cherries, opt CherryMixtureOptions) (Result[*ctmc.Mixture], error) {
+	if start == nil {
+		return Result[*ctmc.Mixture]{}, errors.New("em: a mixture needs a model to start from")
+	}
+	fit, err := fitClasses(ctx, start, nil, classes, families, opt)
+	return convertResult(fit, err, cherryClasses.siteMixture)
+}
+
+func convertResult[A, B any](fit Result[A], fitErr error, convert func(A) (B, error)) (Result[B], error) {
+	if fit.Iterations == 0 {
+		return Result[B]{}, fitErr
+	}
+	m, err := convert(fit.Model)
+	if err != nil {
+		return Result[B]{}, err
+	}
+	return Result[B]{m, fit.LogLikelihood, fit.Objective, fit.Iterations, fit.Converged}, fitErr
+}
+
+func (m cherryClasses) tkfMixture() (_ *tkf.Mixture, err error) {
+	components := make([]*tkf.Model, len(m.weights))
+	for k := range components {
+		if components[k], err = tkf.New(m.matrices[k], m.rates[k]); err != nil {
+			return nil, err
+		}
+	}
+	return tkf.NewMixture(m.weights, components)
+}
+
+func (m cherryClasses) siteMixture() (*ctmc.Mixture, error) {
+	classes := make([]ctmc.Class, len(m.weights))
+	for k := range classes {
+		classes[k] = ctmc.Class{Model: m.matrices[k], Rate: 1, Weight: m.weights[k]}
+	}
+	return ctmc.NewMixture(classes...)
+}
+
+func (m cherryClasses) heaviestFirst() (sorted cherryClasses) {
+	order := make([]int, len(m.weights))
+	floats.ArgsortStable(slices.Clone(m.weights), order)
+	for _, k := range slices.Backward(order) {
+		sorted.weights, sorted.matrices = append(sorted.weights, m.weights[k]), append(sorted.matrices, m.matrices[k])
+		if m.rates != nil {
+			sorted.rates = append(sorted.rates, m.rates[k])
+		}
+	}
+	return sorted
+}
+
+func (opt CherryMixtureOptions) check(classes int) error {
+	switch {
+	case classes < 1 || classes > MaxCherryClasses:
+		return fmt.Errorf("em: a mixture of %d classes; it can have 1 to %d", classes, MaxCherryClasses)
+	case opt.Starts < 0:
+		return fmt.Errorf("em: Starts %d must not be negative", opt.Starts)
+	}
+	return nil
+}
+
+// fitClasses classifies cherries if it is given indel rates, and else columns.
+func fitClasses(ctx context.Context, matrix *ctmc.Model, rates []tkf.Rates, classes int, families []Cherries, opt CherryMixtureOptions) (best Result[cherryClasses], err error) {
+	const trialSteps = 20
+	if err := cmp.Or(opt.check(classes), opt.Constraint.check(matrix.Alphabet(), classes)); err != nil {
+		return best, err
+	}
+	l := newClassLearner(matrix, opt)
+	items, err := l.items(families, rates == nil)
+	if err != nil {
+		return best, err
+	}
+
+	steps, record := 0, math.Inf(-1)
+	run := func(start cherryClasses, maxIter int) (Result[cherryClasses], error) {
+		fit, err := Fit(ctx, l, start, items, Options{
+			MaxIter: maxIter, Tol: cmp.Or(opt.Tol, 1e-4), NoAcceleration: opt.NoAcceleration,
+			Progress: func(s Step) {
+				if s.Iteration += steps; s.Objective > record && opt.Progress != nil {
+					record = s.Objective
+					opt.Progress(s)
+				}
+			},
+		})
+		steps += fit.Iterations
+		return fit, err
+	}
+	for i := 0; i < cmp.Or(opt.Starts, 4) && err == nil; i++ {
+		var start cherryClasses
+		if start, err = l.randomStart(ctx, rand.New(rand.NewPCG(opt.Seed, uint64(i))), matrix, rates, classes, items); err != nil {
+			break
+		}
+		var fit Result[cherryClasses]
+		if fit, err = run(start, min(trialSteps, cmp.Or(opt.MaxIter, trialSteps))); fit.Iterations > 0 && (i == 0 || fit.Objective > best.Objective) {
+			best = fit
+		}
+	}
+	if left := cmp.Or(opt.MaxIter, 500) - best.Iterations; err == nil && !best.Converged && left > 0 {
+		var fit Result[cherryClasses]
+		if fit, err = run(best.Model, left); fit.Iterations > 0 {
+			best = fit
+		}
+	}
+	if best.Iterations = steps; opt.Constraint.FreqBlocks == nil {
+		best.Model = best.Model.heaviestFirst()
+	}
+	return best, err
+}
+
+// classLearner is the two steps of EM for a mixture over cherries or columns.
+type classLearner struct {
+	classifier
+	constraint Constraint
+	// Every class also explains these histories. As a prior that suits any
+	// constraint, whichever parameters the classes share.
+	pseudo ctmc.Stats
+}
+
+func newClassLearner(center *ctmc.Model, opt CherryMixtureOptions) *classLearner {
+	n := center.Size()
+	l := &classLearner{
+		classifier: classifier{cellLayout: cellLayout{center.Alphabet(), CherryTimes()}, threads: opt.Threads},
+		constraint: opt.Constraint, pseudo: ctmc.NewStats(n),
+	}
+	for ij, rate := range center.Rates() {
+		if i, residues := ij/n, float64(n)*center.Freq(ij/n); i == ij%n {
+			l.pseudo.Start[i], l.pseudo.Dwell[i] = residues, residues
+		} else {
+			l.pseudo.Jumps[ij] = residues * rate
+		}
+	}
+	return l
+}
+
+// randomStart varies what is free. A class's frequencies lean toward a random item.
+func (l *classLearner) randomStart(ctx context.Context, rng *rand.Rand, matrix *ctmc.Model, rates []tkf.Rates, classes int, items []cherryItem) (cherryClasses, error) {
+	m, c := cherryClasses{weights: slices.Repeat([]float64{1 / float64(classes)}, classes)}, l.constraint
+	for range classes {
+		exchange, freqs := matrix.Exchange(), matrix.Freqs()
+		if c.Freqs != FixedFreqs {
+			seen := l.composition(items[rng.IntN(len(items))])
+			floats.AddScaled(freqs, 0.5/(1+floats.Sum(seen)), seen)
+			floats.Scale(1/floats.Sum(freqs), freqs)
+		}
+		if c.Exchange != FixedExchange && c.Exchange != CodonRatioExchange && (!c.SharedExchange || c.ClassRates) {
+			floats.Scale(math.Exp(rng.NormFloat64()/3), exchange)
+		}
+		varied, err := matrix.With(exchange, freqs)
+		if err != nil {
+			return m, err
+		}
+		m.matrices = append(m.matrices, varied)
+		for _, r := range rates {
+			x := appendRates(nil, r)
+			floats.Add(x, []float64{rng.NormFloat64(), rng.NormFloat64() / 3, rng.NormFloat64() / 2})
+			r, _ = cutRates(x, r)
+			m.rates = append(m.rates, r)
+		}
+	}
+	// One step brings the start within the constraint, where EM only climbs.
+	totals, _, err := l.Expect(ctx, m, items)
+	if err != nil {
+		return m, err
+	}
+	return l.Maximize(ctx, m, totals)
+}
+
+func (l *classLearner) Expect(ctx context.Context, m cherryClasses, items []cherryItem) (weightedCounts, float64, error) {
+	return l.classify(ctx, m, items)
+}
+
+// Maximize runs Maraschino on each class's share of the counts. The matrices get
+// a fixed number of its steps, since the shares are about to change.
+func (l *classLearner) Maximize(ctx context.Context, m cherryClasses, totals weightedCounts) (cherryClasses, error) {
+	const matrixSteps = 4
+	classes := len(m.weights)
+	next := cherryClasses{weights: make([]float64, classes), matrices: m.matrices, rates: slices.Clone(m.rates)}
+	counts, stats := make([]matrixCounts, classes), make([]ctmc.Stats, classes)
+	err := parallel.For(ctx, l.threads, classes, func(_, k int) error {
+		tensor := l.tensor(totals, k)
+		next.weights[k], counts[k] = 1+float64(totals.items[k])/shareUnit, tensor.matrixCounts(false)
+		if m.rates == nil {
+			return nil
+		}
+		fit, err := FitIndel(ctx, m.rates[k], tensor.timeBins(), WeakIndelPrior(), Options{Tol: 1e-8})
+		next.rates[k] = fit.Model
+		return err
+	})
+	floats.Scale(1/floats.Sum(next.weights), next.weights)
+	for step := 0; step < matrixSteps && err == nil; step++ {
+		err = parallel.For(ctx, l.threads, classes, func(_, k int) (err error) {
+			if stats[k], _, err = counts[k].expect(next.matrices[k]); err == nil {
+				stats[k].Add(l.pseudo)
+			}
+			return err
+		})
+		if err == nil {
+			next.matrices, err = MaximizeClasses(next.matrices, stats, l.constraint, SubstPrior{})
+		}
+	}
+	return next, err
+}
+
+func (l *classLearner) LogPrior(m cherryClasses) float64 {
+	sum := 0.0
+	for k, w := range m.weights {
+		sum += math.Log(w) + substObjective(m.matrices[k], l.pseudo, SubstPrior{})
+	}
+	for _, r := range m.rates {
+		sum += WeakIndelPrior().LogDensity(r)
+	}
+	return sum
+}
+
+func (*classLearner) Pack(m cherryClasses, _ []cherryItem) (x []float64) {
+	for k, w := range m.weights {
+		x = appendMatrix(append(x, math.Log(w)), m.matrices[k])
+	}
+	for _, r := range m.rates {
+		x = appendRates(x, r)
+	}
+	return x
+}
+
+func (*classLearner) Unpack(x []float64, like cherryClasses, _ []cherryItem) (_ cherryClasses, err error) {
+	m := cherryClasses{slices.Clone(like.weights), slices.Clone(like.matrices), slices.Clone(like.rates)}
+	for k := range m.weights {
+		m.weights[k] = math.Exp(x[0])
+		if m.matrices[k], x, err = cutMatrix(x[1:], like.matrices[k]); err != nil {
+			return m, err
+		}
+	}
+	floats.Scale(1/floats.Sum(m.weights), m.weights)
+	for k := range m.rates {
+		m.rates[k], x = cutRates(x, like.rates[k])
+	}
+	return m, nil
+}

@@ -1,0 +1,194 @@
+package em
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/internal/store"
+	"github.com/ramus-phylo/ramus/optimize"
+	"github.com/ramus-phylo/ramus/seq"
+	"github.com/ramus-phylo/ramus/tkf"
+)
+
+// CherryModel is a single TKF model, and at most one mixture that refines it.
+type CherryModel struct {
+	Single  *tkf.Model
+	Mixture *tkf.Mixture  // takes the place of Single
+	Sites   *ctmc.Mixture // takes the place of its matrix
+}
+
+// A CherryClass is one component or site class of a [CherryModel].
+type CherryClass struct {
+	Weight float64
+	Matrix *ctmc.Model
+	Rates  tkf.Rates
+}
+
+// Classes returns the components, or the site classes with the indel rates that
+// they share, or else the single model.
+func (m CherryModel) Classes() (classes []CherryClass) {
+	switch {
+	case m.Mixture != nil:
+		for k, c := range m.Mixture.Components() {
+			classes = append(classes, CherryClass{m.Mixture.Weights()[k], c.Subst(), c.Rates()})
+		}
+	case m.Sites != nil:
+		for _, c := range m.Sites.Classes() {
+			matrix, err := c.Model.Scaled(c.Rate)
+			if err != nil { // an absurd rate
+				matrix = c.Model
+			}
+			classes = append(classes, CherryClass{c.Weight, matrix, m.Single.Rates()})
+		}
+	default:
+		classes = append(classes, CherryClass{1, m.Single.Subst(), m.Single.Rates()})
+	}
+	return classes
+}
+
+// WriteModel writes a model file. [tkf.ReadProcess] reads it unless it has site
+// classes, and [ctmc.ReadMixture] reads those.
+func (m CherryModel) WriteModel(w io.Writer) error {
+	switch {
+	case m.Mixture != nil:
+		return tkf.WriteModel(w, m.Mixture)
+	case m.Sites == nil:
+		return tkf.WriteModel(w, m.Single)
+	}
+	err := store.Format{Name: ctmc.ModelFormat, Version: ctmc.ModelVersion}.WriteJSON(w, struct {
+		Indel tkf.Rates     `json:"indel"`
+		Subst *ctmc.Mixture `json:"substitution"`
+	}{m.Single.Rates(), m.Sites})
+	if err != nil {
+		return fmt.Errorf("em: %w", err)
+	}
+	return nil
+}
+
+// WriteNexus writes the matrices of the classes, with their rates and weights, as
+// a mixture named CHERRIES, for "iqtree2 -mdef FILE -m CHERRIES+G4". They must
+// be for proteins or DNA.
+func (m CherryModel) WriteNexus(w io.Writer) error {
+	var text strings.Builder
+	var parts []string
+	text.WriteString("#nexus\n\nbegin models;\n\n")
+	for k, c := range m.Classes() {
+		name := fmt.Sprintf("CHERRY%d", k+1)
+		switch a := c.Matrix.Alphabet(); {
+		case a.Equal(seq.Protein):
+			var paml strings.Builder
+			if err := ctmc.WritePAML(&paml, c.Matrix.Normalized()); err != nil {
+				return err
+			}
+			numbers := paml.String()[:strings.LastIndex(paml.String(), "\n\n")] // less the closing note
+			fmt.Fprintf(&text, "model %s =\n%s;\n\n", name, numbers)
+		case a.Equal(seq.DNA):
+			s := c.Matrix.Exchange()
+			name = fmt.Sprintf("GTR{%.10f,%.10f,%.10f,%.10f,%.10f}+F{%s}", s[0]/s[5], s[1]/s[5], s[2]/s[5], s[3]/s[5], s[4]/s[5],
+				strings.ReplaceAll(strings.Trim(fmt.Sprintf("%.10f", c.Matrix.Freqs()), "[]"), " ", ","))
+		default:
+			return fmt.Errorf("em: IQ-TREE's model files hold protein or DNA matrices, not %s", a)
+		}
+		parts = append(parts, fmt.Sprintf("%s:%.10f:%.10f", name, c.Matrix.MeanRate(), c.Weight))
+	}
+	fmt.Fprintf(&text, "model CHERRIES = MIX{%s};\n\nend;\n", strings.Join(parts, ","))
+	if _, err := io.WriteString(w, text.String()); err != nil {
+		return fmt.Errorf("em: %w", err)
+	}
+	return nil
+}
+
+// CherryScore is the outcome of [CherryModel.Test].
+type CherryScore struct {
+	LogLikelihood float64
+	// Start is the same for the matrix that found the cherries, with the single
+	// model's indel rates.
+	Start   float64
+	Pairs   int
+	Skipped []SkippedFamily
+}
+
+// Test scores m on held-out families, whose cherries it keeps in memory. Those
+// depend on opt and not on m, so models that are tested alike can be compared.
+func (m CherryModel) Test(ctx context.Context, families iter.Seq2[CherryFamily, error], opt CountOptions) (s CherryScore, err error) {
+	opt.Alphabet, opt.Checkpoint = m.Single.Alphabet(), nil
+	if opt.Method == Ancestors { // only the tips are scored
+		opt.Method = Neighbors
+	}
+	found, counts, err := CollectCherries(ctx, families, opt)
+	if err != nil {
+		return s, err
+	}
+	s.Pairs, s.Skipped = counts.Totals().Pairs, counts.Skipped
+	if s.LogLikelihood, err = m.Score(ctx, found, opt.Threads); err != nil {
+		return s, err
+	}
+	start, err := tkf.New(counts.Settings.Model, m.Single.Rates())
+	if err == nil {
+		s.Start, err = CherryModel{Single: start}.Score(ctx, found, opt.Threads)
+	}
+	return s, err
+}
+
+// Score returns the joint log-likelihood of cherries, such as held-out ones. All
+// their times are stretched by the one factor that suits the model best, so its
+// unit does not matter. Scores compare only if they are of the same cherries.
+//
+// Under site classes, unmatched residues have the classes' mean frequencies.
+func (m CherryModel) Score(ctx context.Context, families []Cherries, threads int) (float64, error) {
+	c := classifier{cellLayout: cellLayout{m.Single.Alphabet(), CherryTimes()}, threads: threads}
+	items, err := c.items(families, m.Sites != nil)
+	if err != nil {
+		return 0, err
+	}
+	var classes cherryClasses
+	freqs := make([]float64, c.alphabet.Size())
+	for _, class := range m.Classes() {
+		classes.weights, classes.matrices = append(classes.weights, class.Weight), append(classes.matrices, class.Matrix)
+		classes.rates = append(classes.rates, class.Rates)
+		floats.AddScaled(freqs, class.Weight, class.Matrix.Freqs())
+	}
+	rest := NewCherryTensor(c.alphabet) // what the items leave out
+	if m.Sites != nil {
+		for i := range families {
+			rest.count(&families[i])
+		}
+	}
+
+	var failure error
+	loss := func(_, logStretch []float64) float64 {
+		stretch := math.Exp(logStretch[0])
+		scaled, err := classes.scaled(stretch)
+		var score, gaps float64
+		if err == nil {
+			_, score, err = c.classify(ctx, scaled, items)
+		}
+		if err == nil {
+			_, gaps, err = rest.timeBins().Stats(scaleRates(m.Single.Rates(), stretch))
+		}
+		if err != nil {
+			failure = err
+			return math.Inf(1)
+		}
+		return -(score + gaps) / float64(len(items))
+	}
+	best, err := optimize.Minimize(ctx, loss, []float64{0}, optimize.Options{NoGradient: true, Tol: 1e-5})
+	if errors.Is(err, optimize.ErrBadStart) {
+		err = cmp.Or(failure, err)
+	}
+	score := -best.F * float64(len(items))
+	for i, count := range slices.Concat(rest.Inserts, rest.Deletes) {
+		score += countTimesLog(count, freqs[i%len(freqs)])
+	}
+	return score, err
+}
