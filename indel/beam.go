@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/ramus-phylo/ramus/internal/parallel"
@@ -49,7 +50,9 @@ type Candidate struct {
 //
 // The ancestor grows a letter at a time. Unfinished ancestors are ranked by their
 // probability together with that of the rest of the children, which the backward
-// values of a pair HMM between two children foretell.
+// values of a pair HMM between two children foretell. That rank favors typical
+// ancestors, which across a very long gap are not the most probable, so copies of
+// the shortest and the longest child are tried too.
 func BeamAncestors(ctx context.Context, m *tkf.Model, children []Descendant, opt BeamOptions) ([]Candidate, error) {
 	if m == nil || len(children) == 0 {
 		return nil, errors.New("indel: the beam search needs a model and a child")
@@ -61,15 +64,25 @@ func BeamAncestors(ctx context.Context, m *tkf.Model, children []Descendant, opt
 	if err != nil {
 		return nil, err
 	}
-	finished, err := s.run(ctx, cmp.Or(opt.Width, 8))
+	width := cmp.Or(opt.Width, 8)
+	finished, err := s.run(ctx, width)
 	if err != nil {
 		return nil, err
 	}
+	var candidates []Candidate
+	for _, f := range finished {
+		candidates = append(candidates, Candidate{Residues: f.prefix.spell()})
+	}
+	byLength := func(a, b Descendant) int { return cmp.Compare(len(a.Residues), len(b.Residues)) }
+	for _, child := range []Descendant{slices.MinFunc(children, byLength), slices.MaxFunc(children, byLength)} {
+		copied := definite(m.Alphabet(), child.Residues)
+		if !slices.ContainsFunc(candidates, func(c Candidate) bool { return slices.Equal(c.Residues, copied) }) {
+			candidates = append(candidates, Candidate{Residues: copied})
+		}
+	}
 	// The search drops unlikely alignments, so its scores are a little low.
 	aligner := tkf.NewAligner(m)
-	candidates := make([]Candidate, len(finished))
-	for i, f := range finished {
-		c := Candidate{Residues: f.prefix.spell()}
+	for i, c := range candidates {
 		prior, err := m.LogSinglet(c.Residues)
 		if err != nil {
 			return nil, err
@@ -88,7 +101,16 @@ func BeamAncestors(ctx context.Context, m *tkf.Model, children []Descendant, opt
 	if math.IsInf(candidates[0].Score, -1) {
 		return nil, fmt.Errorf("indel: %w", tkf.ErrImpossible)
 	}
-	return candidates, nil
+	return candidates[:min(len(candidates), width)], nil
+}
+
+// definite returns a copy of residues with a plain state for each ambiguous one.
+func definite(a *seq.Alphabet, residues []seq.Symbol) []seq.Symbol {
+	plain := make([]seq.Symbol, len(residues))
+	for i, s := range residues {
+		plain[i] = seq.Symbol(bits.TrailingZeros64(a.States(s)))
+	}
+	return plain
 }
 
 // BeamASR reconstructs every ancestor of t by [BeamAncestors], from the tips up.

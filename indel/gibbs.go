@@ -1,8 +1,11 @@
 package indel
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/tkf"
 )
@@ -13,14 +16,21 @@ import (
 // none is, and is free where one is. A forced site fixes the state of every
 // branch, so the runs of free sites between them are independent, and the rest
 // of the row costs only a few operations for each 64 sites.
+//
+// An indel would seldom get across a short branch one ancestor at a time, so
+// ancestors that are close and equal are also redrawn together.
 type sampler struct {
 	gaps    *Gaps
 	weights *weights
 	rng     *rand.Rand
 
+	tieChance []float64 // by node, of being redrawn with its parent
+	top       []int     // by node, the first of its group
+	groups    [][]int   // by that first node
+
 	free, forced bitRow
 	neighbors    []neighbor
-	exponent     float64 // of the ancestor's equilibrium probability
+	length       lengthWeights // all that depends only on the ancestor's length
 	live         []trail
 	before       []int // by free site: the ancestor's residue before one there, or -1
 }
@@ -67,29 +77,71 @@ func (t *trail) move(n *neighbor, from, to tkf.State) {
 }
 
 func newSampler(g *Gaps, w *weights, rng *rand.Rand) *sampler {
-	return &sampler{
+	nodes := len(g.parents)
+	s := &sampler{
 		gaps: g, weights: w, rng: rng,
+		tieChance: make([]float64, nodes), top: make([]int, nodes), groups: make([][]int, nodes),
 		free: newBitRow(g.sites), forced: newBitRow(g.sites), before: make([]int, g.sites),
 	}
+	short := floats.Sum(g.times) / float64(nodes) / 8
+	for v, t := range g.times {
+		if v != g.tree.Root && !g.tree.Nodes[v].IsTip() && t < 3*short {
+			s.tieChance[v] = math.Exp(-t / short)
+		}
+	}
+	return s
 }
 
-// sweep redraws every ancestor of h once, from the tips up.
+// sweep redraws every ancestor of h once, from the tips up, and then some groups.
 func (s *sampler) sweep(h history) {
-	for _, v := range s.gaps.postorder {
-		if !s.gaps.tree.Nodes[v].IsTip() {
-			s.redraw(h, v)
+	order := s.gaps.postorder
+	for i, v := range order {
+		if s.top[v] = v; !s.gaps.tree.Nodes[v].IsTip() {
+			s.redraw(h, order[i:i+1])
+		}
+	}
+	// The groups are drawn without regard to h, which keeps the target exact.
+	for _, v := range slices.Backward(order) {
+		if s.tieChance[v] > 0 && s.rng.Float64() < s.tieChance[v] {
+			s.top[v] = s.top[s.gaps.parents[v]]
+		}
+		s.groups[v] = s.groups[v][:0]
+		s.groups[s.top[v]] = append(s.groups[s.top[v]], v)
+	}
+	for top, group := range s.groups {
+		if len(group) > 1 && !slices.ContainsFunc(group, func(v int) bool { return !slices.Equal(h[v], h[top]) }) {
+			s.redraw(h, group)
 		}
 	}
 }
 
-func (s *sampler) redraw(h history, v int) {
-	s.neighbors, s.exponent = s.neighbors[:0], s.gaps.exponent(v)
-	for _, child := range s.gaps.tree.Nodes[v].Children {
-		s.neighbors = append(s.neighbors, neighbor{row: h[child], logA: &s.weights.branches[child], own: tkf.Delete, other: tkf.Insert, seen: -1})
+// surround finds the neighbors of a group, and the weights of its length.
+func (s *sampler) surround(h history, group []int) {
+	s.neighbors, s.length = s.neighbors[:0], lengthWeights{}
+	top := group[0]
+	for _, v := range group {
+		exponent := s.gaps.exponent(v)
+		s.length.residue += exponent * s.weights.length.residue
+		s.length.empty += exponent * s.weights.length.empty
+		for _, child := range s.gaps.tree.Nodes[v].Children {
+			logA := &s.weights.branches[child]
+			if s.top[child] != top {
+				s.neighbors = append(s.neighbors, neighbor{row: h[child], logA: logA, own: tkf.Delete, other: tkf.Insert, seen: -1})
+				continue
+			}
+			// A branch inside the group holds only matches.
+			s.length.residue += logA[tkf.Match][tkf.Match]
+			s.length.empty += logA[tkf.Start][tkf.End] + logA[tkf.Match][tkf.Match] - logA[tkf.Start][tkf.Match] - logA[tkf.Match][tkf.End]
+		}
 	}
-	if parent := s.gaps.parents[v]; parent >= 0 {
-		s.neighbors = append(s.neighbors, neighbor{row: h[parent], logA: &s.weights.branches[v], own: tkf.Insert, other: tkf.Delete, seen: -1})
+	if parent := s.gaps.parents[top]; parent >= 0 {
+		s.neighbors = append(s.neighbors, neighbor{row: h[parent], logA: &s.weights.branches[top], own: tkf.Insert, other: tkf.Delete, seen: -1})
 	}
+}
+
+// redraw gives one new row to a connected group of ancestors, the topmost first.
+func (s *sampler) redraw(h history, group []int) {
+	s.surround(h, group)
 	clear(s.free)
 	clear(s.forced)
 	for i := range s.neighbors {
@@ -98,9 +150,13 @@ func (s *sampler) redraw(h history, v int) {
 	for i, word := range s.forced {
 		s.free[i] &^= word
 	}
-	copy(h[v], s.forced)
+	row := h[group[0]]
+	copy(row, s.forced)
 	for first := s.free.next(0); first >= 0; {
-		first = s.redrawRun(h[v], first)
+		first = s.redrawRun(row, first)
+	}
+	for _, v := range group[1:] {
+		copy(h[v], row)
 	}
 }
 
@@ -139,7 +195,7 @@ func (s *sampler) redrawRun(row bitRow, first int) int {
 	for _, t := range s.live {
 		logWeight := t.logWeight + t.toNext
 		if t.last < 0 && right < 0 {
-			logWeight += s.exponent * s.weights.length.empty
+			logWeight += s.length.empty
 		}
 		s.absorb(&end, t.last, logWeight)
 	}
@@ -178,7 +234,7 @@ func (s *sampler) pass(site int, alone trail) {
 		}
 	}
 	s.before[site], present.last = present.last, site
-	present.logWeight += s.exponent * s.weights.length.residue
+	present.logWeight += s.length.residue
 	n.seen = site
 	absent = append(absent, present)
 	s.live = absent

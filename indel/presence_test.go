@@ -102,8 +102,13 @@ func wantRisingELBO(t interface{ Errorf(string, ...any) }, g *Gaps, rates tkf.Ra
 
 func TestGibbsMatchesEnumeration(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
-	for range 25 {
+	for trial := range 40 {
 		g, rates := tinyFamily(rng)
+		for v := range g.times {
+			if trial%2 == 1 && !g.tree.Nodes[v].IsTip() {
+				g.times[v] /= 20 // so that ancestors are redrawn together
+			}
+		}
 		exact := enumerate(g, rates)
 		p := orPanic(InferPresence(t.Context(), g, rates, PresenceOptions{MaxIter: 10_000}))
 		for v, row := range p.Prob {
@@ -111,6 +116,21 @@ func TestGibbsMatchesEnumeration(t *testing.T) {
 				// Four standard errors, if a quarter of the sweeps are independent.
 				wantNear(t, "P(present) on "+g.tree.String(), prob, exact.Prob[v][site], 0.04)
 			}
+		}
+	}
+}
+
+// The residues in the middle were either gained on one long branch or lost on
+// another, and the choice must pass the branches of length 0 between them.
+func TestGibbsCrossesShortBranches(t *testing.T) {
+	rates, rows := tkf.RatesForLength(0.03, 0.6, 4), map[string]string{"a": "1111", "b": "1111", "c": "1001", "d": "1001"}
+	for _, newick := range []string{"(((a:1,b:1)x:1)y:0,((c:1,d:1)v:1)w:0)r;", "((a:1,b:1)x:1,(((c:1,d:1)u:1)v:0)w:0)r;"} {
+		g := gapsOf(newick, rows)
+		exact := enumerate(g, rates)
+		for seed := range uint64(10) {
+			p := orPanic(InferPresence(t.Context(), g, rates, PresenceOptions{Seed: seed}))
+			// Four standard errors, if half of the 400 sweeps are independent.
+			wantNear(t, "P(present) on "+g.tree.String(), p.Prob[g.tree.Root][1], exact.Prob[g.tree.Root][1], 0.14)
 		}
 	}
 }

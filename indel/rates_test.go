@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/ramus-phylo/ramus/internal/testenv"
 	"github.com/ramus-phylo/ramus/optimize"
 	"github.com/ramus-phylo/ramus/seq"
+	"github.com/ramus-phylo/ramus/svi"
 	"github.com/ramus-phylo/ramus/tkf"
 	"github.com/ramus-phylo/ramus/tree"
 )
@@ -25,6 +27,8 @@ func simulateOnTrees(m *tkf.Model, families, tips int, length float64) (data []e
 	}
 	return data
 }
+
+func modelOf(fit svi.Trained, err error) *tkf.Model { return orPanic(fit, err).Model.(*tkf.Model) }
 
 func TestRateObjective(t *testing.T) {
 	c := readHistories(t).Presence[3] // it has an empty tip
@@ -55,7 +59,14 @@ func TestFitRatesFindsTheMaximum(t *testing.T) {
 		}
 		return -sum
 	}, []float64{0, 0, 0}, optimize.Options{NoGradient: true})).X)
-	got := orPanic(FitRates(t.Context(), ctmc.JC69(seq.DNA), data, RateOptions{})).Model.Rates()
+	// Five tiny families need many copies to average out the sampler's noise. The
+	// prior grows with them, so the maximum stays where it is.
+	const copies = 40
+	prior := em.WeakIndelPrior()
+	for _, count := range []*float64{&prior.Births, &prior.Deaths, &prior.Exposure, &prior.Extensions, &prior.Fragments} {
+		*count *= copies
+	}
+	got := modelOf(FitRates(t.Context(), slices.Repeat(data, copies), RateOptions{Subst: "JC69", IndelPrior: &prior})).Rates()
 	wantRates(t, got, want, 0.02)
 }
 
@@ -73,22 +84,35 @@ func TestFitRatesRecoversTheTruth(t *testing.T) {
 	for _, r := range []float64{0, 0.6} {
 		truth := orPanic(tkf.New(hky, tkf.RatesForLength(0.1, r, 50/(1-r))))
 		data := simulateOnTrees(truth, 50, 6, 0.3)
-		for _, method := range []AncestorMethod{Gibbs, ELBO} {
-			opt := RateOptions{Histories: method, TKF91: r == 0}
-			if r == 0 && method == Gibbs {
-				opt.FitSubst = &em.Constraint{Exchange: em.KappaExchange}
-			}
-			fit := orPanic(FitRates(t.Context(), orPanic(ctmc.HKY85(1, []float64{0.25, 0.25, 0.25, 0.25})), data, opt))
-			wantRates(t, fit.Model.Rates(), truth.Rates(), 0.1)
-			if kappa, _ := fit.Model.Subst().Kappa(); opt.FitSubst != nil {
+		options := []RateOptions{{Subst: "JC69"}, {Subst: "JC69", Histories: ELBO, Options: svi.Options{Method: svi.SVI}}}
+		if r == 0 {
+			options = []RateOptions{{Kind: svi.TKF91}, {Kind: svi.TKF91, Subst: "JC69", Options: svi.Options{Method: svi.SVI}}}
+		}
+		for _, opt := range options {
+			fit := orPanic(FitRates(t.Context(), data, opt))
+			m := modelOf(fit, nil)
+			wantRates(t, m.Rates(), truth.Rates(), 0.1)
+			if kappa, _ := m.Subst().Kappa(); opt.Subst == "" {
 				wantNear(t, "kappa", kappa, 4, 0.4)
-				wantNear(t, "substitution rate", fit.Model.Subst().MeanRate(), 1, 0.05)
+				wantNear(t, "substitution rate", m.Subst().MeanRate(), 1, 0.05)
 			}
 			if !fit.Converged {
-				t.Errorf("%s did not converge", method)
+				t.Errorf("%+v did not converge", opt)
 			}
 		}
 	}
+}
+
+// The rates are per unit of the trees' lengths, whatever that is.
+func TestFitRatesInAnyUnit(t *testing.T) {
+	data := simulateOnTrees(orPanic(tkf.New(ctmc.LG(), tkf.RatesForLength(0.1, 0.6, 100))), 20, 6, 0.3)
+	opt := RateOptions{IndelPrior: &em.IndelPrior{}}
+	want := modelOf(FitRates(t.Context(), data, opt)).Rates()
+	for i := range data {
+		data[i].Tree = rescaled(data[i].Tree, 1e6)
+	}
+	want.Lambda, want.Mu = want.Lambda/1e6, want.Mu/1e6
+	wantRates(t, modelOf(FitRates(t.Context(), data, opt)).Rates(), want, 0.02)
 }
 
 func TestFitRatesWithin3Percent(t *testing.T) {
@@ -99,14 +123,14 @@ func TestFitRatesWithin3Percent(t *testing.T) {
 	}{{0.0303, 0.3, 600}, {0.2, 0.5, 150}} {
 		truth := orPanic(tkf.New(ctmc.LG(), tkf.RatesForLength(c.mu, 0.651, 150)))
 		data := simulateOnTrees(truth, c.families, 16, c.branch)
-		wantRates(t, orPanic(FitRates(t.Context(), ctmc.LG(), data, RateOptions{})).Model.Rates(), truth.Rates(), 0.03)
-		wantRates(t, orPanic(FitRates(t.Context(), ctmc.LG(), data, RateOptions{Histories: ELBO})).Model.Rates(), truth.Rates(), 0.06)
+		wantRates(t, modelOf(FitRates(t.Context(), data, RateOptions{})).Rates(), truth.Rates(), 0.03)
+		wantRates(t, modelOf(FitRates(t.Context(), data, RateOptions{Histories: ELBO, Options: svi.Options{Method: svi.SVI}})).Rates(), truth.Rates(), 0.06)
 	}
 }
 
 func TestFitRatesRepeatsAndResumes(t *testing.T) {
 	data := simulateOnTrees(orPanic(tkf.New(ctmc.JC69(seq.DNA), tkf.RatesForLength(0.2, 0.5, 40))), 3, 4, 0.3)
-	want := orPanic(FitRates(t.Context(), ctmc.JC69(seq.DNA), data, RateOptions{Threads: 1})).Model.Rates()
+	want := modelOf(FitRates(t.Context(), data, RateOptions{Threads: 1})).Rates()
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -118,14 +142,14 @@ func TestFitRatesRepeatsAndResumes(t *testing.T) {
 		}
 		return nil
 	}
-	if fit, err := FitRates(ctx, ctmc.JC69(seq.DNA), data, opt); !errors.Is(err, context.Canceled) || fit.Iterations != 2 {
+	if fit, err := FitRates(ctx, data, opt); !errors.Is(err, context.Canceled) || fit.Iterations != 2 {
 		t.Fatalf("got %v after %d steps", err, fit.Iterations)
 	}
 	opt.Checkpoint, opt.Resume = nil, states[1]
-	if got := orPanic(FitRates(t.Context(), ctmc.JC69(seq.DNA), data, opt)).Model.Rates(); got != want {
+	if got := modelOf(FitRates(t.Context(), data, opt)).Rates(); got != want {
 		t.Errorf("resumed to %v, want %v", got, want)
 	}
-	if _, err := FitRates(t.Context(), ctmc.JC69(seq.DNA), data[1:], opt); err == nil {
+	if _, err := FitRates(t.Context(), data[1:], opt); err == nil {
 		t.Error("resumed on other data")
 	}
 }
@@ -138,16 +162,16 @@ func TestFitRatesEdges(t *testing.T) {
 		return []em.TreeData{{Alignment: a, Tree: tr}}
 	}
 	gapless := map[string]string{"a": "ACGT", "b": "ACGA"}
-	for _, newick := range []string{"(a:1,b:1);", "(a:0,b:0);", "(a:1e6,b:1e6);"} {
+	for _, newick := range []string{"(a:1,b:1);", "(a:0,b:1);", "(a:1e6,b:1e6);"} {
 		for _, prior := range []*em.IndelPrior{nil, {}} {
-			fit := orPanic(FitRates(t.Context(), ctmc.JC69(seq.DNA), family(newick, gapless), RateOptions{IndelPrior: prior}))
+			fit := orPanic(FitRates(t.Context(), family(newick, gapless), RateOptions{IndelPrior: prior}))
 			if math.IsNaN(fit.LogLikelihood) {
 				t.Errorf("%s: no likelihood", newick)
 			}
 		}
 	}
-	for phrase, newick := range map[string]string{"length": "(a:1,b);", "one sequence": "(a:1);"} {
-		_, err := FitRates(t.Context(), ctmc.JC69(seq.DNA), family(newick, gapless), RateOptions{})
+	for phrase, newick := range map[string]string{"length": "(a:1,b);", "one sequence": "(a:1);", "length 0": "(a:0,b:0);"} {
+		_, err := FitRates(t.Context(), family(newick, gapless), RateOptions{})
 		if err == nil || !strings.Contains(err.Error(), phrase) || !strings.Contains(err.Error(), "kinase") {
 			t.Errorf("got %v, want %q", err, phrase)
 		}

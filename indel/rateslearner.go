@@ -28,9 +28,11 @@ type rateItem struct {
 
 // rateLearner is the two steps of EM for families on trees.
 type rateLearner struct {
-	opt        RateOptions
+	histories  AncestorMethod
 	indelPrior em.IndelPrior
+	fitSubst   *em.Constraint // nil holds the substitution model
 	substPrior em.SubstPrior
+	threads    int
 }
 
 // sweepsPerVisit sweeps cost about as much as storing their counts.
@@ -41,7 +43,7 @@ func (l *rateLearner) Expect(ctx context.Context, m *tkf.Model, items []rateItem
 	groups := min(len(items), 32)
 	tallies, logLikelihoods := make([]em.Tally, groups), make([]float64, groups)
 	visited := append([]rateItem(nil), items...)
-	err := parallel.For(ctx, l.opt.Threads, groups, func(_, group int) error {
+	err := parallel.For(ctx, l.threads, groups, func(_, group int) error {
 		tallies[group] = em.Tally{}
 		for i := group; i < len(items); i += groups {
 			logLikelihood, err := l.visit(ctx, m, &visited[i], tallies[group])
@@ -71,7 +73,7 @@ func (l *rateLearner) visit(ctx context.Context, m *tkf.Model, item *rateItem, t
 		return 0, err
 	}
 	expect := item.sample
-	if l.opt.Histories == ELBO {
+	if l.histories == ELBO {
 		expect = item.ascend
 	}
 	c, logLikelihood, err := expect(ctx, w)
@@ -122,8 +124,8 @@ func (l *rateLearner) Maximize(ctx context.Context, m *tkf.Model, s em.Tally) (*
 		return nil, err
 	}
 	subst := m.Subst()
-	if l.opt.FitSubst != nil {
-		if subst, err = em.MaximizeSubst(subst, s.Subst(substGroup, subst.Size()), *l.opt.FitSubst, l.substPrior); err != nil {
+	if l.fitSubst != nil {
+		if subst, err = em.MaximizeSubst(subst, s.Subst(substGroup, subst.Size()), *l.fitSubst, l.substPrior); err != nil {
 			return nil, err
 		}
 	}
@@ -131,14 +133,9 @@ func (l *rateLearner) Maximize(ctx context.Context, m *tkf.Model, s em.Tally) (*
 }
 
 func (l *rateLearner) Describe(m *tkf.Model) em.Description {
-	r := m.Rates()
-	d := em.Description{Parameters: []em.Parameter{{Name: "lambda", Value: r.Lambda}, {Name: "mu", Value: r.Mu}}}
-	if r.R > 0 {
-		d.Parameters = append(d.Parameters, em.Parameter{Name: "r", Value: r.R})
-	}
-	if l.opt.FitSubst != nil {
-		d.Parameters = append(d.Parameters, em.Parameter{Name: "substitution_rate", Value: m.Subst().MeanRate()})
-		d.Distributions = []em.Distribution{{Name: "frequencies", Rows: [][]float64{m.Subst().Freqs()}}}
+	d := em.NewTKFLearner(m, em.BaumWelchOptions{FitSubst: l.fitSubst}).Describe(m)
+	if l.fitSubst != nil {
+		d.Parameters = append(d.Parameters, em.Parameter{Name: "rate", Value: m.Subst().MeanRate(), Meaning: "substitutions per site per unit time"})
 	}
 	return d
 }
@@ -147,9 +144,9 @@ func (l *rateLearner) Describe(m *tkf.Model) em.Description {
 
 func (l *rateLearner) Settings() map[string]string {
 	return map[string]string{
-		"Histories":  string(l.opt.Histories),
+		"Histories":  string(l.histories),
 		"IndelPrior": fmt.Sprintf("%+v", l.indelPrior),
-		"FitSubst":   fmt.Sprintf("%+v", l.opt.FitSubst),
+		"FitSubst":   fmt.Sprintf("%+v", l.fitSubst),
 	}
 }
 

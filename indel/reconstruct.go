@@ -3,7 +3,6 @@ package indel
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,9 +30,8 @@ type ReconstructOptions struct {
 	// zero value is [DefaultAncestorModel] for the alphabet that the rows look like.
 	Model em.ModelSpec
 	// Rates are those of insertion and deletion. nil means to fit them.
-	Rates *tkf.Rates
-	// Realign aligns the rows even if they have one length.
-	Realign bool
+	Rates   *tkf.Rates
+	Realign Realign // "" means RealignAuto
 
 	MaxIter int // as in [PresenceOptions]
 	Seed    uint64
@@ -41,6 +39,19 @@ type ReconstructOptions struct {
 	// Progress is called as the work goes on. A Total of 0 is not known.
 	Progress func(AlignStep)
 }
+
+// Realign says when [Reconstruct] aligns its rows.
+type Realign string
+
+const (
+	// RealignAuto aligns rows that differ in length, have insert columns, or have
+	// no gaps and plainly do not line up.
+	RealignAuto Realign = "auto"
+	// RealignAlways ignores the gaps of the rows.
+	RealignAlways Realign = "always"
+	// RealignNever takes every column as it is.
+	RealignNever Realign = "never"
+)
 
 // MinPresence is the probability of being present below which [Reconstruct] keeps
 // no posterior for a residue that it does not call.
@@ -94,9 +105,8 @@ func DefaultAncestorModel(a *seq.Alphabet) string {
 }
 
 // Reconstruct infers the ancestors of a family, gaps included. It aligns the rows
-// unless they have one length and no unaligned insert columns, finds and roots a
-// tree if need be, fits the substitution model and the indel rates, and then calls
-// [InferPresence] and [VarAnc], or [BeamASR].
+// and finds and roots a tree if need be, fits the substitution model and the indel
+// rates, and then calls [InferPresence] and [VarAnc], or [BeamASR].
 //
 // If ctx ends while presence is inferred, it finishes from the sweeps so far and
 // returns ctx's error too. Before that there is no result, and Rows is nil.
@@ -132,70 +142,6 @@ func Reconstruct(ctx context.Context, family seq.Family, opt ReconstructOptions)
 	return r, cmp.Or(r.spell(ancestor, opt.Method != Beam), err)
 }
 
-// prepare fills in defaults, and finds bad input before the slow steps.
-func (opt *ReconstructOptions) prepare(family seq.Family) (err error) {
-	presence := PresenceOptions{Method: opt.Method, MaxIter: opt.MaxIter}
-	if opt.Method == Beam {
-		presence.Method = Gibbs
-	}
-	if err := presence.validate(); err != nil {
-		return err
-	}
-	if opt.Rates != nil {
-		if err := opt.Rates.Validate(); err != nil {
-			return err
-		}
-	}
-	if opt.Progress == nil {
-		opt.Progress = func(AlignStep) {}
-	}
-	if opt.Model.Alphabet() == nil {
-		alphabet := seq.GuessAlphabet(family)
-		if opt.Model, err = em.ParseModel(DefaultAncestorModel(alphabet), em.ModelOptions{Alphabet: alphabet}); err != nil {
-			return err
-		}
-	}
-	switch {
-	case len(family.Rows) == 0:
-		return fmt.Errorf("indel: %w", seq.ErrNoSequences)
-	case len(family.Rows) == 1:
-		return errOneSequence
-	case !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return !isEmpty(row) }):
-		return errors.New("indel: every sequence is empty")
-	}
-	return opt.checkNames(family)
-}
-
-func isEmpty(row seq.Sequence) bool { return row.Ungapped().Letters == "" }
-
-func (opt *ReconstructOptions) checkNames(family seq.Family) error {
-	names := seq.Alignment(family).Names()
-	if opt.Tree != nil {
-		if err := opt.Tree.Validate(); err != nil {
-			return err
-		}
-		names = opt.Tree.TipNames()
-	} else if i := slices.IndexFunc(family.Rows, isEmpty); i >= 0 {
-		return fmt.Errorf("indel: sequence %q is empty, so it has no place in a tree; leave it out, or give a tree", names[i])
-	}
-	rowOfTip, err := seq.MatchNames(names, family.Rows)
-	if err != nil {
-		return err
-	}
-	opt.Outgroup = slices.Clone(opt.Outgroup)
-	for i, name := range opt.Outgroup {
-		if slices.Contains(names, name) {
-			continue
-		}
-		tip := slices.IndexFunc(rowOfTip, func(row int) bool { return family.Rows[row].Name == name })
-		if tip < 0 {
-			return fmt.Errorf("indel: the outgroup %q is not among the sequences", name)
-		}
-		opt.Outgroup[i] = names[tip]
-	}
-	return nil
-}
-
 func (r *Reconstruction) notef(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
@@ -204,44 +150,13 @@ func (r *Reconstruction) warnf(format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }
 
-func (r *Reconstruction) align(ctx context.Context, family seq.Family, opt ReconstructOptions) error {
-	for _, row := range family.Rows {
-		if isEmpty(row) {
-			r.warnf("%q is empty, and is taken to have lost every residue.", row.Name)
-		}
-	}
-	switch {
-	case !family.Aligned():
-		r.notef("The sequences differ in length, so they were aligned first.")
-	case slices.Contains(family.Insert, true):
-		r.notef("The alignment leaves its insertions unaligned, so the sequences were aligned anew.")
-	case opt.Realign:
-		r.notef("The sequences were aligned anew.")
-	default:
-		if !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return strings.Contains(row.Letters, "-") }) {
-			r.notef("The sequences have one length and no gaps, and were taken as aligned.")
-		}
-		r.Alignment = seq.Alignment(family)
-		return r.Alignment.Validate()
-	}
-	aligned, err := Align(ctx, family.Rows, AlignOptions{Alphabet: r.Alphabet, Seed: opt.Seed, Threads: opt.Threads, Progress: opt.Progress})
-	if err != nil {
-		return err
-	}
-	for _, row := range []int(nil) {
-		r.warnf("Little of %q aligns with any other sequence. If it is unrelated, the ancestors above it mean nothing.", family.Rows[row].Name)
-	}
-	r.Alignment = aligned.Alignment
-	r.Alignment.Name = family.Name
-	return nil
-}
-
 func (r *Reconstruction) fitRates(ctx context.Context, gaps *Gaps, opt ReconstructOptions) error {
 	if opt.Rates != nil {
 		r.Rates = *opt.Rates
 		return nil
 	}
-	fit, err := fitRates(ctx, r.Subst.Model.Class(0).Model, []rateItem{{gaps: gaps}}, RateOptions{Options: svi.Options{
+	l := &rateLearner{histories: Gibbs, indelPrior: em.WeakIndelPrior(), threads: 1}
+	fit, err := l.fit(ctx, r.Subst.Model.Class(0).Model, []rateItem{{gaps: gaps}}, RateOptions{Options: svi.Options{
 		Seed:     opt.Seed,
 		Progress: func(step svi.Step) { opt.Progress(AlignStep{Stage: "fitting indel rates", Done: step.Iteration}) },
 	}})

@@ -51,7 +51,7 @@ ancestors --method beam --model tkftrain-out/model.json --tree family.nwk unalig
 		flags.StringVar(&s.model, "model", "", "fit model `M`, as for treefit; tkftrain's model.json also gives the indel rates (default: LG+G4 or HKY+G4)")
 		s.method = cli.Choice(flags, "method", "infer the gaps by `METHOD`; beam gives unaligned ancestors", "gibbs", "elbo", "felsenstein3", "fitch", "beam")
 		flags.BoolVar(&s.opt.FitLengths, "fit-lengths", false, "fit the tree's branch lengths instead of keeping them")
-		flags.BoolVar(&s.opt.Realign, "realign", false, "align the sequences even if they have one length")
+		s.realign = cli.Choice(flags, "realign", "`WHEN` to align the sequences; auto does if they are not aligned", "auto", "always", "never")
 		flags.IntVar(&s.opt.MaxIter, "max-iter", 400, "average `N` sweeps of gibbs, or stop elbo after N")
 		return s.run
 	},
@@ -60,10 +60,10 @@ ancestors --method beam --model tkftrain-out/model.json --tree family.nwk unalig
 func main() { program.Main() }
 
 type settings struct {
-	flags       *pflag.FlagSet
-	tree, model string
-	method      *string
-	opt         indel.ReconstructOptions
+	flags           *pflag.FlagSet
+	tree, model     string
+	method, realign *string
+	opt             indel.ReconstructOptions
 }
 
 func (s *settings) run(ctx context.Context, r *cli.Run) error {
@@ -87,6 +87,7 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 	}
 
 	s.opt.Method, s.opt.Seed, s.opt.Threads = indel.AncestorMethod(*s.method), r.Seed, r.Threads
+	s.opt.Realign = indel.Realign(*s.realign)
 	s.opt.Progress = func(step indel.AlignStep) { r.Progress(step.Done, step.Total, "%s", step.Stage) }
 	result, err := indel.Reconstruct(ctx, family, s.opt)
 	if result.Rows == nil {
@@ -109,6 +110,7 @@ func (s *settings) readModel(r *cli.Run, family seq.Family) (err error) {
 		// ParseModel reports a bad file. A good one need not have indel rates.
 		if m, err := tkf.ReadModel(bytes.NewReader(text)); err == nil {
 			rates := m.Rates()
+			rates.Lambda, rates.Mu = rates.Lambda/m.Subst().MeanRate(), rates.Mu/m.Subst().MeanRate()
 			s.opt.Rates = &rates
 		}
 		return io.NopCloser(bytes.NewReader(text)), err
@@ -183,9 +185,13 @@ func writeSites(r *cli.Run, result *indel.Reconstruction) {
 		header = append(header, "p_"+a.Decode([]seq.Symbol{seq.Symbol(state)}))
 	}
 	table, missing, unsure := r.Table("posteriors.tsv", header...), slices.Repeat([]float64{math.NaN()}, a.Size()), 0
+	round := func(p float64) float64 { return math.Round(p*1e6) / 1e6 }
 	for _, v := range result.Tree.Preorder() {
 		for site, present := range result.Presence.Prob[v] {
-			state, posterior := "gap", result.Residues.At(v, site)
+			state, posterior := "gap", slices.Clone(result.Residues.At(v, site))
+			for i, p := range posterior {
+				posterior[i] = round(p)
+			}
 			if result.Presence.Called[v][site] {
 				state = result.Rows[v].Letters[site*a.Width():][:a.Width()]
 			}
@@ -193,7 +199,7 @@ func writeSites(r *cli.Run, result *indel.Reconstruction) {
 				posterior = missing
 			}
 			p := confidence(v, site)
-			table.Row(result.Rows[v].Name, site*a.Width()+1, present, state, p, posterior)
+			table.Row(result.Rows[v].Name, site*a.Width()+1, round(present), state, round(p), posterior)
 			if v == result.Tree.Root && p < sure {
 				unsure++
 			}

@@ -111,6 +111,9 @@ func (c *command) check(readErr error) (err error) {
 			return err
 		}
 	}
+	if len(c.args) == 0 && c.flags.Changed(c.InputFlag) {
+		c.args = []string{c.flags.Lookup(c.InputFlag).Value.String()}
+	}
 	c.settings = c.flagValues()
 	switch n := len(c.args); {
 	case c.Inputs == "" && n > 0:

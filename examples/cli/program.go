@@ -35,6 +35,8 @@ type Program struct {
 	// Inputs names the arguments in the help and fixes their number: none if
 	// empty, one or more if it ends in "...", and otherwise one.
 	Inputs string
+	// InputFlag names a flag whose value is also the input, if there is no other.
+	InputFlag string
 
 	// Outputs lists every file that the job may write, but for summary.json and
 	// the checkpoint. A name that ends in "/" stands for the files of a folder.

@@ -33,8 +33,10 @@ A Stockholm record or a FASTA file is one family, aligned or not. The demo's
 families were simulated with lambda 0.098, mu 0.1 and r 0.6.`,
 	Example: `tkftrain --test held-out.sto families.sto.gz
 tkftrain --model tkf91 --subst GTR --fit-subst genes/
-tkftrain --model mixdom --method svi --init cherries-out/model.json families.sto.gz`,
+tkftrain --model mixdom --method svi --init cherries-out/model.json families.sto.gz
+tkftrain --trees trees/ alignments/`,
 	Inputs:    "FILE|DIR...",
+	InputFlag: "trees",
 	Outputs:   []string{"model.json", "pairs.tsv", "convergence.svg", "diagnostics.tsv", "diagnostics.svg"},
 	Demo:      []string{"demo.sto.gz"},
 	DemoFiles: demo,
@@ -46,11 +48,11 @@ tkftrain --model mixdom --method svi --init cherries-out/model.json families.sto
 func main() { program.Main() }
 
 type settings struct {
-	flags                *pflag.FlagSet
-	model, method        *string
-	init, test, validate string
-	pick                 em.PickOptions
-	train                svi.TrainOptions
+	flags                       *pflag.FlagSet
+	model, method, histories    *string
+	init, test, validate, trees string
+	pick                        em.PickOptions
+	train                       svi.TrainOptions
 }
 
 func setup(flags *pflag.FlagSet) cli.Job {
@@ -71,12 +73,18 @@ func setup(flags *pflag.FlagSet) cli.Job {
 	flags.StringVar(&s.test, "test", "", "score the fitted model on the families in `FILE`")
 	flags.BoolVar(&s.train.StandardErrors, "errors", false, "give the standard errors of tkf91 or tkf92")
 	flags.IntVar(&s.pick.MaxPairs, "max-pairs", 100, "take at most `N` pairs from a family")
+	flags.StringVar(&s.trees, "trees", "", "learn from whole alignments, each on the tree of its name in `DIR`, or all on one tree file")
+	s.histories = cli.Choice(flags, "histories", "with --trees, sum over the ancestors' gaps by `METHOD`", "gibbs", "elbo")
 	return s.run
 }
 
 func (s *settings) run(ctx context.Context, r *cli.Run) error {
 	if err := s.prepare(r); err != nil {
 		return err
+	} else if s.trees != "" {
+		return s.runOnTrees(ctx, r)
+	} else if s.flags.Changed("histories") {
+		return cli.Usagef("--histories needs --trees")
 	}
 	train, err := s.read(ctx, r, r.Args...)
 	if err != nil {
@@ -97,7 +105,7 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 	if cli.Failed(err) || fit.Iterations == 0 {
 		return err
 	}
-	report(r, fit, train)
+	report(r, fit, reportPairs(r, train))
 	if err != nil || s.test == "" {
 		return err
 	}
@@ -120,7 +128,7 @@ func (s *settings) prepare(r *cli.Run) (err error) {
 		s.train.Kind = svi.Kind(*s.model)
 	}
 	s.train.Method, s.train.Seed, s.train.Threads, s.pick.Threads = svi.Method(*s.method), r.Seed, r.Threads, r.Threads
-	s.train.Progress, s.train.Checkpoint, s.train.Resume = logSteps(r), r.Checkpoint, r.Resumed()
+	s.train.Progress, s.train.Checkpoint, s.train.Resume = logSteps(r, "pair"), r.Checkpoint, r.Resumed()
 	r.ReadOptions.AllowDuplicates = true // no row is looked up by name
 	r.NoteInput(s.train.Subst)
 	if s.init == "" {

@@ -14,7 +14,7 @@ import (
 )
 
 // logSteps returns a callback that adds each step to diagnostics.tsv.
-func logSteps(r *cli.Run) func(svi.Step) {
+func logSteps(r *cli.Run, item string) func(svi.Step) {
 	var table *cli.Table
 	return func(step svi.Step) {
 		names, values := step.Columns()
@@ -22,12 +22,12 @@ func logSteps(r *cli.Run) func(svi.Step) {
 			table = r.LogTable("diagnostics.tsv", names...)
 		}
 		table.Row(values)
-		r.Progress(step.Iteration, 0, "log-likelihood %.3f a pair", step.LogLikelihood)
+		r.Progress(step.Iteration, 0, "log-likelihood %.3f a %s", step.LogLikelihood, item)
 	}
 }
 
-func report(r *cli.Run, fit svi.Trained, train em.Picked) {
-	r.Write("model.json", func(w io.Writer) error { return tkf.WriteModel(w, fit.Model) })
+// reportPairs returns a phrase for the data.
+func reportPairs(r *cli.Run, train em.Picked) string {
 	table := r.Table("pairs.tsv", "family", "x", "y", "x_length", "y_length", "time")
 	for _, p := range train.Pairs {
 		if p.Time == 0 {
@@ -35,6 +35,12 @@ func report(r *cli.Run, fit svi.Trained, train em.Picked) {
 		}
 		table.Row(p.Family, p.XName, p.YName, len(p.X), len(p.Y), p.Time)
 	}
+	r.Summary(cli.Results{"families": train.Families, "skipped_families": len(train.Skipped), "pairs": len(train.Pairs)})
+	return count(len(train.Pairs), "pair", "pairs") + " in " + count(train.Families, "family", "families")
+}
+
+func report(r *cli.Run, fit svi.Trained, data string) {
+	r.Write("model.json", func(w io.Writer) error { return tkf.WriteModel(w, fit.Model) })
 	var panels []*plot.Plot
 	for _, chart := range svi.Charts(fit.History) {
 		var lines []cli.Series
@@ -48,7 +54,6 @@ func report(r *cli.Run, fit svi.Trained, train em.Picked) {
 
 	results := cli.Results{
 		"model": fit.Model.Name(), "method": fit.Method, "warnings": append([]string{}, fit.Warnings...),
-		"families": train.Families, "skipped_families": len(train.Skipped), "pairs": len(train.Pairs),
 		"iterations": fit.Iterations, "converged": fit.Converged, "stopped_early": fit.StoppedEarly,
 		"log_likelihood": fit.LogLikelihood, "log_likelihood_estimated": fit.Estimated,
 	}
@@ -56,7 +61,7 @@ func report(r *cli.Run, fit svi.Trained, train em.Picked) {
 	if m, ok := fit.Model.(*tkf.Model); ok {
 		name, results["substitution_model"] = name+" with "+m.Subst().Name(), m.Subst().Name()
 	}
-	r.Printf("%s, from %s in %s:\n", name, count(len(train.Pairs), "pair", "pairs"), count(train.Families, "family", "families"))
+	r.Printf("%s, from %s:\n", name, data)
 	for _, p := range fit.Parameters {
 		results[p.Name] = p.Value
 		r.Printf("  %-9s %-10.4g %s\n", p.Name, p.Value, p.Meaning)

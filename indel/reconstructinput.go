@@ -1,0 +1,150 @@
+package indel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ramus-phylo/ramus/em"
+	"github.com/ramus-phylo/ramus/seq"
+)
+
+// prepare fills in defaults, and finds bad input before the slow steps.
+func (opt *ReconstructOptions) prepare(family seq.Family) (err error) {
+	presence := PresenceOptions{Method: opt.Method, MaxIter: opt.MaxIter}
+	if opt.Method == Beam {
+		presence.Method = Gibbs
+	}
+	if err := presence.validate(); err != nil {
+		return err
+	}
+	if opt.Realign = cmp.Or(opt.Realign, RealignAuto); !slices.Contains([]Realign{RealignAuto, RealignAlways, RealignNever}, opt.Realign) {
+		return fmt.Errorf("indel: Realign must be auto, always or never, not %q", opt.Realign)
+	}
+	if opt.Rates != nil {
+		if err := opt.Rates.Validate(); err != nil {
+			return err
+		}
+	}
+	if opt.Progress == nil {
+		opt.Progress = func(AlignStep) {}
+	}
+	if opt.Model.Alphabet() == nil {
+		alphabet := seq.GuessAlphabet(family)
+		if opt.Model, err = em.ParseModel(DefaultAncestorModel(alphabet), em.ModelOptions{Alphabet: alphabet}); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(family.Rows) == 0:
+		return fmt.Errorf("indel: %w", seq.ErrNoSequences)
+	case len(family.Rows) == 1:
+		return errOneSequence
+	case !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return !isEmpty(row) }):
+		return errors.New("indel: every sequence is empty")
+	}
+	return opt.checkNames(family)
+}
+
+func isEmpty(row seq.Sequence) bool { return row.Ungapped().Letters == "" }
+
+func (opt *ReconstructOptions) checkNames(family seq.Family) error {
+	names := seq.Alignment(family).Names()
+	if opt.Tree != nil {
+		if err := opt.Tree.Validate(); err != nil {
+			return err
+		}
+		names = opt.Tree.TipNames()
+	} else if i := slices.IndexFunc(family.Rows, isEmpty); i >= 0 {
+		return fmt.Errorf("indel: sequence %q is empty, so it has no place in a tree; leave it out, or give a tree", names[i])
+	}
+	rowOfTip, err := seq.MatchNames(names, family.Rows)
+	if err != nil {
+		return err
+	}
+	opt.Outgroup = slices.Clone(opt.Outgroup)
+	for i, name := range opt.Outgroup {
+		if slices.Contains(names, name) {
+			continue
+		}
+		tip := slices.IndexFunc(rowOfTip, func(row int) bool { return family.Rows[row].Name == name })
+		if tip < 0 {
+			return fmt.Errorf("indel: the outgroup %q is not among the sequences", name)
+		}
+		opt.Outgroup[i] = names[tip]
+	}
+	return nil
+}
+
+func (r *Reconstruction) align(ctx context.Context, family seq.Family, opt ReconstructOptions) error {
+	for _, row := range family.Rows {
+		if isEmpty(row) {
+			r.warnf("%q is empty, and is taken to have lost every residue.", row.Name)
+		}
+	}
+	gapless := !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return strings.Contains(row.Letters, "-") })
+	switch {
+	case opt.Realign == RealignNever:
+		r.Alignment = seq.Alignment(family)
+		return r.Alignment.Validate()
+	case opt.Realign == RealignAlways:
+		r.notef("The sequences were aligned anew.")
+	case !family.Aligned():
+		r.notef("The sequences differ in length, so they were aligned first.")
+	case slices.Contains(family.Insert, true):
+		r.notef("The alignment leaves its insertions unaligned, so the sequences were aligned anew.")
+	case gapless && looksShifted(family.Rows, r.Alphabet):
+		r.notef("The sequences have one length but do not line up, so they were aligned first.")
+	default:
+		if gapless {
+			r.notef("The sequences have one length and no gaps, and were taken as aligned.")
+		}
+		r.Alignment = seq.Alignment(family)
+		return r.Alignment.Validate()
+	}
+	aligned, err := Align(ctx, family.Rows, AlignOptions{Alphabet: r.Alphabet, Seed: opt.Seed, Threads: opt.Threads, Progress: opt.Progress})
+	if err != nil {
+		return err
+	}
+	for _, row := range []int(nil) {
+		r.warnf("Little of %q aligns with any other sequence. If it is unrelated, the ancestors above it mean nothing.", family.Rows[row].Name)
+	}
+	r.Alignment = aligned.Alignment
+	r.Alignment.Name = family.Name
+	return nil
+}
+
+// looksShifted reports whether two neighboring rows, of one length and without
+// gaps, share far more words at different places than chance would give.
+func looksShifted(rows []seq.Sequence, a *seq.Alphabet) bool {
+	length, letters := len(rows[0].Letters), a.Size()
+	if a.IsCodon() {
+		letters = seq.DNA.Size()
+	}
+	// Unrelated rows share a word of this size once in a hundred times.
+	size := 1 + int(2*math.Log(10*float64(length))/math.Log(float64(letters)))
+	for i := 1; i < len(rows); i++ {
+		x, y := strings.ToUpper(rows[i-1].Letters), strings.ToUpper(rows[i].Letters)
+		var places []int // of the words that differ
+		words, shifted := map[string]bool{}, 0
+		for at := 0; at+size <= min(len(x), len(y)); at++ {
+			if x[at:at+size] != y[at:at+size] {
+				places, words[x[at:at+size]] = append(places, at), true
+			}
+		}
+		for _, at := range places {
+			if word := y[at : at+size]; words[word] {
+				words[word] = false // a repeat counts once
+				shifted++
+			}
+		}
+		if shifted >= max(5, length/100) {
+			return true
+		}
+	}
+	return false
+}
