@@ -41,6 +41,8 @@ var jobs = []job{
 	{"iqtree", "fitting substitution models on a tree, beside IQ-TREE", benchIQTREE},
 	{"paml", "the same beside PAML", benchPAML},
 	{"treesize", "the same as tips and sites grow", benchTreeSize},
+	{"ancestors", "ancestors of simulated families, beside IQ-TREE", benchAncestors},
+	{"bigtrees", "the same on trees of up to 2,000 leaves", benchAncestorSize},
 }
 
 func main() {

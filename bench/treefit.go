@@ -220,10 +220,8 @@ func benchTreeSize(b *bench) error {
 	return nil
 }
 
-// simulateGenes evolves DNA under K80+G4 on a tree of random joins.
-func simulateGenes(tips, sites int) (map[string]string, error) {
-	const kappa, alpha, meanLength = 4, 0.5, 0.03
-	rng := rand.New(rand.NewPCG(1, 2))
+// joinAtRandom returns a tree with its tips first, and exponential branch lengths.
+func joinAtRandom(rng *rand.Rand, tips int, meanLength float64) *tree.Tree {
 	t := &tree.Tree{Nodes: make([]tree.Node, 2*tips-1), Root: 2*tips - 2}
 	var loose []int
 	for v := range t.Nodes {
@@ -236,6 +234,14 @@ func simulateGenes(tips, sites int) (map[string]string, error) {
 		}
 		loose = append(loose, v)
 	}
+	return t
+}
+
+// simulateGenes evolves DNA under K80+G4 on a tree of random joins.
+func simulateGenes(tips, sites int) (map[string]string, error) {
+	const kappa, alpha, meanLength = 4, 0.5, 0.03
+	rng := rand.New(rand.NewPCG(1, 2))
+	t := joinAtRandom(rng, tips, meanLength)
 	model, err := ctmc.K80(kappa)
 	if err != nil {
 		return nil, err

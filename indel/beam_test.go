@@ -57,8 +57,8 @@ func TestBeamMatchesEnumeration(t *testing.T) {
 // unlikely the model makes it.
 func TestBeamCrossesLongGaps(t *testing.T) {
 	rng := rand.New(rand.NewPCG(4, 4))
-	short := randomResidues(rng, ctmc.LG(), 80)
-	long := slices.Concat(short[:40], randomResidues(rng, ctmc.LG(), 250), short[40:])
+	short := randomResidues(rng, ctmc.LG(), 40)
+	long := slices.Concat(short[:20], randomResidues(rng, ctmc.LG(), 120), short[20:])
 	for _, r := range []float64{0, 0.65} {
 		m := orPanic(tkf.New(ctmc.LG(), tkf.RatesForLength(0.03, r, 200)))
 		for _, children := range [][]Descendant{

@@ -1,7 +1,6 @@
 package indel
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -63,7 +62,8 @@ type Reconstruction struct {
 	Tree *tree.Tree
 	// Rows has the sequence of each of Tree.Nodes, in the columns of Alignment. An
 	// ancestor has its most probable residue where it is called present, and a gap
-	// elsewhere. Under [Beam] no row has gaps.
+	// elsewhere. At a site where no tip has a known letter it has an unknown one.
+	// Under [Beam] no row has gaps.
 	Rows      []seq.Sequence
 	Alignment seq.Alignment // of the tips, as given or as made
 	Alphabet  *seq.Alphabet
@@ -130,16 +130,40 @@ func Reconstruct(ctx context.Context, family seq.Family, opt ReconstructOptions)
 		return Reconstruction{}, err
 	}
 
-	var ancestor func(v int) []seq.Symbol
-	if opt.Method == Beam {
-		ancestor, err = r.searchBeam(ctx, t, opt)
-	} else {
-		ancestor, err = r.inferSites(ctx, t, gaps, opt)
-	}
-	if ancestor == nil {
+	rows, err := r.placeTips()
+	if err != nil {
 		return Reconstruction{}, err
 	}
-	return r, cmp.Or(r.spell(ancestor, opt.Method != Beam), err)
+	if opt.Method == Beam {
+		err = r.searchBeam(ctx, t, rows, opt)
+	} else {
+		err = r.inferSites(ctx, t, gaps, rows, opt)
+	}
+	if r.Scores == nil && r.Residues == nil {
+		return Reconstruction{}, err
+	}
+	r.spell(rows, opt.Method != Beam)
+	r.warnOfDistantNodes(t, rows, opt.Method != Beam)
+	return r, err
+}
+
+// placeTips gives each tip its row of the alignment. It returns their symbols, by
+// node.
+func (r *Reconstruction) placeTips() ([][]seq.Symbol, error) {
+	rowOfTip, err := seq.MatchNames(r.Tree.TipNames(), r.Alignment.Rows)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := r.Alignment.Encode(r.Alphabet)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([][]seq.Symbol, len(r.Tree.Nodes))
+	r.Rows = make([]seq.Sequence, len(rows))
+	for tip, v := range r.Tree.Tips() {
+		r.Rows[v], rows[v] = r.Alignment.Rows[rowOfTip[tip]], encoded[rowOfTip[tip]]
+	}
+	return rows, nil
 }
 
 func (r *Reconstruction) notef(format string, args ...any) {
@@ -167,14 +191,14 @@ func (r *Reconstruction) fitRates(ctx context.Context, gaps *Gaps, opt Reconstru
 	return nil
 }
 
-// inferSites returns a function that gives an ancestor's row.
-func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gaps, opt ReconstructOptions) (func(v int) []seq.Symbol, error) {
+// inferSites adds the ancestors to rows.
+func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gaps, rows [][]seq.Symbol, opt ReconstructOptions) error {
 	p, interruption := InferPresence(ctx, gaps, r.Rates, PresenceOptions{
 		Method: opt.Method, MaxIter: opt.MaxIter, Seed: opt.Seed,
 		Progress: func(step PresenceStep) { opt.Progress(AlignStep{"inferring gaps", step.Iteration, step.MaxIter}) },
 	})
 	if p.Called == nil {
-		return nil, interruption
+		return interruption
 	}
 	opt.Progress(AlignStep{Stage: "inferring residues"})
 	residues, err := VarAnc(context.WithoutCancel(ctx), r.Alignment, t, r.Subst.Model, VarAncOptions{
@@ -182,28 +206,44 @@ func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gap
 		Threads: opt.Threads,
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.Presence, r.Residues, r.Converged = p, residues, r.Converged && p.Converged
-	return func(v int) []seq.Symbol {
-		row := slices.Repeat([]seq.Symbol{seq.Gap}, gaps.sites)
-		for site, present := range p.Called[v] {
-			if present {
-				row[site], _ = residues.Best(v, site)
+
+	// Where no tip has a known letter, the most probable one would be an invention.
+	unknown, known := r.Alphabet.Unknown(), newBitRow(gaps.sites)
+	for _, row := range rows {
+		for site, s := range row {
+			if s != seq.Gap && r.Alphabet.States(s) != r.Alphabet.States(unknown) {
+				known.set(site)
 			}
 		}
-		return row
-	}, interruption
+	}
+	for v := range rows {
+		if t.Nodes[v].IsTip() {
+			continue
+		}
+		rows[v] = slices.Repeat([]seq.Symbol{seq.Gap}, gaps.sites)
+		for site, present := range p.Called[v] {
+			if present && known.has(site) {
+				rows[v][site], _ = residues.Best(v, site)
+			} else if present {
+				rows[v][site] = unknown
+			}
+		}
+	}
+	return interruption
 }
 
-func (r *Reconstruction) searchBeam(ctx context.Context, t *tree.Tree, opt ReconstructOptions) (func(v int) []seq.Symbol, error) {
+// searchBeam replaces rows by sequences without gaps.
+func (r *Reconstruction) searchBeam(ctx context.Context, t *tree.Tree, rows [][]seq.Symbol, opt ReconstructOptions) error {
 	matrices := r.Subst.Model.Matrices()
 	if matrices.Len() > 1 {
-		return nil, fmt.Errorf("indel: the beam search takes one substitution matrix, and %s has %d", r.Subst.Name, matrices.Len())
+		return fmt.Errorf("indel: the beam search takes one substitution matrix, and %s has %d", r.Subst.Name, matrices.Len())
 	}
 	m, err := tkf.New(matrices.Class(0).Model.Normalized(), r.Rates)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if r.Subst.Model.Len() > 1 {
 		r.notef("The beam search has no rate classes, so it used the fitted matrix alone.")
@@ -212,38 +252,63 @@ func (r *Reconstruction) searchBeam(ctx context.Context, t *tree.Tree, opt Recon
 		Threads:  opt.Threads,
 		Progress: func(done, total int) { opt.Progress(AlignStep{"searching for ancestors", done, total}) },
 	})
-	if err != nil {
-		return nil, err
+	for v, c := range best {
+		rows[v], r.Scores = c.Residues, append(r.Scores, c.Score)
 	}
-	for _, c := range best {
-		r.Scores = append(r.Scores, c.Score)
-	}
-	return func(v int) []seq.Symbol { return best[v].Residues }, nil
+	return err
 }
 
-// spell fills in Rows. The ancestors of RNA get U for T.
-func (r *Reconstruction) spell(ancestor func(v int) []seq.Symbol, gapped bool) error {
-	rowOfTip, err := seq.MatchNames(r.Tree.TipNames(), r.Alignment.Rows)
-	if err != nil {
-		return err
-	}
+// spell completes Rows. The ancestors of RNA get U for T.
+func (r *Reconstruction) spell(rows [][]seq.Symbol, gapped bool) {
 	uses := func(letters string) bool {
 		return slices.ContainsFunc(r.Alignment.Rows, func(row seq.Sequence) bool { return strings.ContainsAny(row.Letters, letters) })
 	}
 	rna := (r.Alphabet.Equal(seq.DNA) || r.Alphabet.IsCodon()) && uses("Uu") && !uses("Tt")
-	r.Rows = make([]seq.Sequence, len(r.Tree.Nodes))
-	for tip, v := range r.Tree.Tips() {
-		if r.Rows[v] = r.Alignment.Rows[rowOfTip[tip]]; !gapped {
+	for v, node := range r.Tree.Nodes {
+		if !node.IsTip() {
+			if r.Rows[v] = (seq.Sequence{Name: node.Label, Letters: r.Alphabet.Decode(rows[v])}); rna {
+				r.Rows[v].Letters = strings.ReplaceAll(r.Rows[v].Letters, "T", "U")
+			}
+		} else if !gapped {
 			r.Rows[v] = r.Rows[v].Ungapped()
 		}
 	}
-	for v, node := range r.Tree.Nodes {
-		if node.IsTip() {
+}
+
+// warnOfDistantNodes names the first few branches across which letters hardly
+// inform, by their length or by what was reconstructed at their ends.
+func (r *Reconstruction) warnOfDistantNodes(t *tree.Tree, rows [][]seq.Symbol, aligned bool) {
+	const saturated, mostNamed, advice = 3, 3, "The sequences on its two sides may be unrelated, and the ancestors near it are unsure."
+	parents, named, chance := t.Parents(), 0, 1/float64(r.Alphabet.Size())
+	for _, v := range t.Preorder()[1:] {
+		length, above := t.Nodes[v].Length, &t.Nodes[parents[v]]
+		if parents[v] == t.Root && len(above.Children) == 2 && v == above.Children[0] {
+			length += t.Nodes[above.Children[1]].Length // a root only cuts a branch in two
+		}
+		switch {
+		case named == mostNamed:
+			return
+		case length > saturated*float64(r.Alphabet.Width()):
+			r.warnf("The branch above %s has %.3g substitutions per site. %s", t.Describe(v), length, advice)
+		case aligned && identity(rows[v], rows[parents[v]], r.Alphabet.Size()) < chance+0.18*(1-chance):
+			r.warnf("Few residues are alike at the two ends of the branch above %s. %s", t.Describe(v), advice)
+		default:
 			continue
 		}
-		if r.Rows[v] = (seq.Sequence{Name: node.Label, Letters: r.Alphabet.Decode(ancestor(v))}); rna {
-			r.Rows[v].Letters = strings.ReplaceAll(r.Rows[v].Letters, "T", "U")
-		}
+		named++
 	}
-	return nil
+}
+
+// identity returns the share of the shorter row's plain states that the other row
+// has too, or 1 if they are too few to tell.
+func identity(x, y []seq.Symbol, states int) float64 {
+	var nx, ny, same float64
+	for site, s := range x {
+		nx, ny = nx+indicator(int(s) < states), ny+indicator(int(y[site]) < states)
+		same += indicator(int(s) < states && s == y[site])
+	}
+	if min(nx, ny) < 10 {
+		return 1
+	}
+	return same / min(nx, ny)
 }

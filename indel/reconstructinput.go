@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/seq"
 )
@@ -110,8 +112,8 @@ func (r *Reconstruction) align(ctx context.Context, family seq.Family, opt Recon
 	if err != nil {
 		return err
 	}
-	for _, row := range []int(nil) {
-		r.warnf("Little of %q aligns with any other sequence. If it is unrelated, the ancestors above it mean nothing.", family.Rows[row].Name)
+	if mean := stat.Mean(aligned.Confidence, nil); mean < 0.5 {
+		r.warnf("The alignment's columns have a mean confidence of only %.2f. Some of the sequences may be unrelated.", mean)
 	}
 	r.Alignment = aligned.Alignment
 	r.Alignment.Name = family.Name

@@ -46,7 +46,6 @@ func (r *Reconstruction) fitTree(ctx context.Context, opt ReconstructOptions) (t
 		r.Tree = r.Subst.Tree.Clone()
 	}
 	r.Converged = r.Subst.Converged
-	r.warnOfLongBranches()
 	if err := r.root(opt); err != nil {
 		return nil, err
 	}
@@ -124,21 +123,6 @@ func (r *Reconstruction) keepLengths(ctx context.Context, t *tree.Tree, threads 
 		r.Subst, err = fit(scale)
 	}
 	return err
-}
-
-// warnOfLongBranches names the branches across which letters hardly inform.
-func (r *Reconstruction) warnOfLongBranches() {
-	const saturated, mostNamed = 3, 5 // substitutions for each letter
-	t, named := r.Subst.Tree.Unroot(), 0
-	if t.NumTips() == 2 {
-		t.Nodes[t.Tips()[0]].Length, t.Nodes[t.Tips()[1]].Length = t.Length(), 0
-	}
-	for _, v := range t.Preorder()[1:] {
-		if length := t.Nodes[v].Length; length > saturated*float64(r.Alphabet.Width()) && named < mostNamed {
-			r.warnf("The branch above %s has %.3g substitutions per site. The sequences on its two sides may be unrelated, and the ancestors near it are unsure.", t.Describe(v), length)
-			named++
-		}
-	}
 }
 
 func (r *Reconstruction) root(opt ReconstructOptions) (err error) {

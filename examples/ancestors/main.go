@@ -35,7 +35,7 @@ var program = cli.Program{
 	Name: "ancestors",
 	About: `Reconstruct the ancestors of a family of sequences, with their gaps.
 Sequences that are not aligned are aligned first, and a tree is built if none is
-given. The demo's proteins were simulated under TKF92.`,
+given. The demo's proteins were simulated under TKF92, and are not aligned.`,
 	Example: `ancestors --tree family.nwk family.fa
 ancestors --outgroup yeast --model WAG+G4 unaligned.fa
 ancestors --method beam --model tkftrain-out/model.json --tree family.nwk unaligned.fa`,
