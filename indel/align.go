@@ -107,6 +107,8 @@ type Aligned struct {
 	Model    tkf.Process // as given or fitted; nil for the trained protein weights
 	Distinct int         // sequences, apart from copies and empty ones
 	Pairs    int         // that were compared
+	// Strays are the rows that hardly align with any other.
+	Strays []int
 }
 
 // Align returns a multiple alignment of rows, whose own gaps it ignores. Copies
@@ -198,7 +200,7 @@ func alignProgressively(ctx context.Context, library *msa.Library, n int, opt Al
 		return nil, err
 	}
 	rng := rand.New(rand.NewPCG(opt.Seed, 1))
-	const splits = 32
+	const splits = 8
 	return a, refineAlignment(ctx, min(n-1, 1)*splits, opt, func(int) { a.RejoinRandom(rng) })
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/ramus-phylo/ramus/internal/msa"
 	"github.com/ramus-phylo/ramus/internal/paircrf"
 	"github.com/ramus-phylo/ramus/internal/parallel"
-	"github.com/ramus-phylo/ramus/internal/proteincrf"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
 )
@@ -95,14 +94,11 @@ func processMatcher(model tkf.Process, sequences [][]seq.Symbol, workers int) ms
 	}
 }
 
-// proteinMatcher takes the posteriors of the trained weights.
+// proteinMatcher scores every pair by one table.
 func proteinMatcher(ctx context.Context, sequences [][]seq.Symbol, workers int) msa.Matcher {
-	trained, letters := proteincrf.Trained(), newPairLetters(seq.Protein, sequences)
-	weights := letters.weights(ctmc.LG().Freqs(), func(a, b int) float64 { return math.Exp2(trained.Scores[a][b]) })
-	weights.Gaps = trained.Gaps
-	for x, s := range letters.sequences {
-		letters.sequences[x] = trained.Sequence(s.Letters)
-	}
+	letters := newPairLetters(seq.Protein, sequences)
+	weights := letters.weights(ctmc.LG().Freqs(), func(a, b int) float64 { return math.Exp2(0.4*blosum62[a][b] - 0.015) })
+	weights.Gaps = [2]paircrf.Gap{{Open: 0.012, Extend: 0.5}, {Open: 0.0009, Extend: 0.9}}
 	spaces := make([]paircrf.Workspace, workers)
 	return func(worker int, dst []msa.Match, x, y int) ([]msa.Match, error) {
 		return spaces[worker].Posteriors(ctx, dst, weights, &letters.sequences[x], &letters.sequences[y], msa.Least)

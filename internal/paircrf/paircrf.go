@@ -171,13 +171,17 @@ func (w *Workspace) span(d int) (first, last, taped int) {
 	return first, last, (last - first + lanes) / lanes * block
 }
 
+// smallTape is the length of tape that is always allowed. Past it, repeating the
+// forward pass costs less than fresh memory does.
+const smallTape = 1 << 19
+
 // divide cuts the matrix into stretches, so that the tape takes about as much
 // memory as the checkpoints.
 func (w *Workspace) divide() {
 	limit := w.tapeLimit
 	if limit == 0 {
 		whole := float64(w.n) * float64(w.m) * block / lanes
-		limit = max(1<<23, int(math.Sqrt(whole*2*flexPlane*float64(w.stride))))
+		limit = max(smallTape, int(math.Sqrt(whole*2*flexPlane*float64(w.stride))))
 	}
 	w.stretches = append(w.stretches[:0], 0)
 	used, most := 0, 0
@@ -305,7 +309,10 @@ func (w *Workspace) backward(dst []Match, from, to int, least float32) []Match {
 	return dst
 }
 
-// resize returns s with length n, reusing its memory where it can.
+// resize returns a slice of length n and any content, in s's memory if it fits.
 func resize[T any](s []T, n int) []T {
-	return slices.Grow(s[:0], n)[:n]
+	if n > cap(s) {
+		return make([]T, n, max(n, min(2*n, smallTape)))
+	}
+	return s[:n]
 }

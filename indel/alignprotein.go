@@ -1,4 +1,4 @@
-package main
+package indel
 
 // blosum62 is the matrix of Henikoff and Henikoff (1992), in half bits.
 var blosum62 = [20][20]float64{
