@@ -34,13 +34,13 @@ type job struct {
 
 var jobs = []job{
 	{"tkf", "training TKF92, by kernel and threads", benchTKF},
+	{"methods", "EM, SVI, Adam and BFGS on Pfam", benchMethods},
+	{"svi", "SVI beside full EM on 100,000 simulated pairs", benchSVI},
 	{"geneflow", "both gene-flow models, beside their scalar twins", geneFlow},
 	{"manyloci", "both gene-flow models on 5,000 and 100,000 loci", geneFlowScaling},
 	{"iqtree", "fitting substitution models on a tree, beside IQ-TREE", benchIQTREE},
 	{"paml", "the same beside PAML", benchPAML},
 	{"treesize", "the same as tips and sites grow", benchTreeSize},
-	{"methods", "EM, SVI, Adam and BFGS on Pfam", benchMethods},
-	{"svi", "SVI beside full EM on 100,000 simulated pairs", benchSVI},
 }
 
 func main() {
