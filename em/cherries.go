@@ -116,26 +116,26 @@ func (s CherrySettings) resolve(a *seq.Alphabet) (CherrySettings, error) {
 	return s, err
 }
 
-// A CherryFinder finds the cherries of one family after another. It holds
+// A cherryFinder finds the cherries of one family after another. It holds
 // scratch memory, so each goroutine needs its own.
-type CherryFinder struct {
+type cherryFinder struct {
 	settings CherrySettings
 	tables   []*fastcherries.Table
 	timer    *fastcherries.Timer[seq.Symbol]
 }
 
-// NewCherryFinder returns a finder for families in the given alphabet, which may
+// newCherryFinder returns a finder for families in the given alphabet, which may
 // be nil if the settings have a Model.
-func NewCherryFinder(a *seq.Alphabet, settings CherrySettings) (*CherryFinder, error) {
+func newCherryFinder(a *seq.Alphabet, settings CherrySettings) (*cherryFinder, error) {
 	s, err := settings.resolve(a)
 	if err != nil {
 		return nil, err
 	}
-	f := CherryFinder{settings: s}
-	m := fastcherries.Model{States: s.Model.Size(), Freqs: s.Model.Freqs(), Transition: s.Model.Transition, Times: CherryTimes()}
+	f := cherryFinder{settings: s}
+	m := fastcherries.Model{States: s.Model.Size(), Freqs: s.Model.Freqs(), Transition: s.Model.Transition, Times: cherryTimes()}
 	if s.Method == FastCherries || s.Rates == 1 {
 		f.tables = append(f.tables, fastcherries.NewTable(m, fastcherries.GeometricRates(s.Rates)))
-		return f.Clone(), nil
+		return f.clone(), nil
 	}
 	for _, shape := range []float64{200, 12, 4, 2, 1.2, 0.8, 0.55, 0.4, 0.28, 0.2} {
 		rates, err := ctmc.GammaRates(shape, s.Rates)
@@ -144,25 +144,16 @@ func NewCherryFinder(a *seq.Alphabet, settings CherrySettings) (*CherryFinder, e
 		}
 		f.tables = append(f.tables, fastcherries.NewTable(m, rates))
 	}
-	return f.Clone(), nil
+	return f.clone(), nil
 }
 
-// Clone returns a finder for another goroutine, which shares f's tables.
-func (f *CherryFinder) Clone() *CherryFinder {
-	return &CherryFinder{f.settings, f.tables, fastcherries.NewTimer[seq.Symbol](f.tables)}
+// clone returns a finder for another goroutine, which shares f's tables.
+func (f *cherryFinder) clone() *cherryFinder {
+	return &cherryFinder{f.settings, f.tables, fastcherries.NewTimer[seq.Symbol](f.tables)}
 }
 
-// Find pairs off the rows of a family and estimates the rate of each column.
-//
-// With a tree, the pairs are those of [tree.Tree.Cherries] and a time is the
-// length of a path. Without one, n rows take O(n log n) comparisons. Two rows
-// that have no residues in a common column say nothing of their time, and are
-// left out.
-func (f *CherryFinder) Find(ctx context.Context, family CherryFamily) (Cherries, error) {
-	return f.find(ctx, family, digestLetters(family.Family))
-}
-
-func (f *CherryFinder) find(ctx context.Context, family CherryFamily, digest uint64) (Cherries, error) {
+// find pairs off the rows of a family and estimates the rate of each column.
+func (f *cherryFinder) find(ctx context.Context, family CherryFamily, digest uint64) (Cherries, error) {
 	found := Cherries{Family: family.Name}
 	rows, insert, err := f.encode(family.Family)
 	if err != nil {
@@ -218,7 +209,7 @@ func (f *CherryFinder) find(ctx context.Context, family CherryFamily, digest uin
 }
 
 // encode returns a family's symbols, and which of their columns are inserts.
-func (f *CherryFinder) encode(family seq.Family) (rows [][]seq.Symbol, insert []bool, err error) {
+func (f *cherryFinder) encode(family seq.Family) (rows [][]seq.Symbol, insert []bool, err error) {
 	alignment, err := family.Alignment()
 	if err != nil {
 		return nil, nil, err

@@ -44,9 +44,14 @@ const checkpointInterval = 30 * time.Second
 // ErrBadFamily is wrapped by the errors that [CountOptions].SkipBad would pass.
 var ErrBadFamily = errors.New("bad family")
 
-// CountCherries finds the cherries of each family with a [CherryFinder], and
-// counts them. It holds one family for each thread, and a line of record for
-// each of the others, so the families may be a stream of any size.
+// CountCherries finds the cherries of each family and counts them. It holds one
+// family for each thread, and a line of record for each of the others, so the
+// families may be a stream of any size.
+//
+// With a tree, the pairs are those of [tree.Tree.Cherries] and a time is the
+// length of a path. Without one, n rows take O(n log n) comparisons. Two rows
+// that have no residues in a common column say nothing of their time, and are
+// left out.
 //
 // An error in the stream stands for one bad family, and the stream may go on
 // after it. If ctx ends, CountCherries returns the counts so far with its error.
@@ -81,7 +86,7 @@ type counter struct {
 }
 
 type countWorker struct {
-	finder *CherryFinder
+	finder *cherryFinder
 	mu     sync.Mutex // held while a family is added
 	counts CherryCounts
 }
@@ -144,14 +149,14 @@ func (c *counter) start(next func() (CherryFamily, error, bool)) (ahead []countT
 	if alphabet == nil && c.opt.Model == nil {
 		ahead, alphabet = guessAlphabet(next)
 	}
-	finder, err := NewCherryFinder(alphabet, c.opt.CherrySettings)
+	finder, err := newCherryFinder(alphabet, c.opt.CherrySettings)
 	if err != nil {
 		return nil, err
 	}
 	alphabet = finder.settings.Model.Alphabet()
 	c.counts = CherryCounts{CherryTensor: NewCherryTensor(alphabet), Settings: finder.settings}
 	for range parallel.Workers(c.opt.Threads, math.MaxInt) {
-		c.workers = append(c.workers, &countWorker{finder: finder.Clone(), counts: CherryCounts{CherryTensor: NewCherryTensor(alphabet)}})
+		c.workers = append(c.workers, &countWorker{finder: finder.clone(), counts: CherryCounts{CherryTensor: NewCherryTensor(alphabet)}})
 	}
 	if earlier := c.opt.Resume; earlier != nil {
 		if err := earlier.Validate(); err != nil {

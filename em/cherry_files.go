@@ -39,20 +39,6 @@ type CherryFiles struct {
 	trees map[string]map[string][]string // paths, by folder and then name
 }
 
-// CountsExtension ends the name of a count file.
-const CountsExtension = ".counts"
-
-// ListCountFiles returns the count files in a folder, and nil for any other path.
-func ListCountFiles(dir string) (files []string) {
-	entries, _ := os.ReadDir(dir) // reading it as an input reports any failure
-	for _, e := range entries {
-		if !e.IsDir() && filepath.Ext(e.Name()) == CountsExtension {
-			files = append(files, filepath.Join(dir, e.Name()))
-		}
-	}
-	return files
-}
-
 // Check refuses a file that is listed twice, and a TreeDir that holds no trees.
 func (c *CherryFiles) Check() error {
 	seen := map[string]bool{}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/tkf"
 )
 
@@ -127,8 +126,6 @@ func (opt CherryOptions) Validate() error {
 		return errors.New("em: the numbers of rounds, components, classes and steps, and the tolerance, must not be negative")
 	case c.ClassRates && !c.SharedExchange:
 		return errors.New("em: rates for the classes need shared exchangeabilities")
-	case opt.Fit.QuasiNewton && !c.isSmooth():
-		return errNotSmooth
 	case opt.Components > 1 && opt.Classes > 1:
 		return errors.New("em: a mixture has either components or site classes, not both")
 	case opt.mixed() && (opt.Fit.Conditional || opt.Fit.QuasiNewton):
@@ -162,7 +159,7 @@ func fitCounts(ctx context.Context, counts *CherryCounts, opt MaraschinoOptions)
 		Counts: counts, Stretch: fit.Model.Subst().MeanRate(),
 		LogLikelihood: fit.LogLikelihood, Iterations: fit.Iterations, Converged: fit.Converged,
 	}
-	if result.Single, err = scaleModel(fit.Model, 1/result.Stretch); err != nil {
+	if result.Single, err = slowedModel(fit.Model, result.Stretch); err != nil {
 		return CherryResult{}, err
 	}
 	return result, fitErr
@@ -170,7 +167,7 @@ func fitCounts(ctx context.Context, counts *CherryCounts, opt MaraschinoOptions)
 
 // fitMixture goes on from the single model in r.
 func (r *CherryResult) fitMixture(ctx context.Context, found []Cherries, opt CherryOptions) error {
-	start, err := scaleModel(r.Single, r.Stretch)
+	start, err := slowedModel(r.Single, 1/r.Stretch)
 	if err != nil {
 		return err
 	}
@@ -183,46 +180,28 @@ func (r *CherryResult) fitMixture(ctx context.Context, found []Cherries, opt Che
 	if fit.Iterations == 0 {
 		return fitErr
 	}
-	r.LogLikelihood, r.Iterations, r.Converged, r.Stretch = fit.LogLikelihood, fit.Iterations, fit.Converged, 0
-	for k, m := range fit.Model.matrices {
-		r.Stretch += fit.Model.weights[k] * m.MeanRate()
+	m := fit.Model
+	if r.Stretch, err = normalizeClasses(m.substs, m.weights); err != nil {
+		return err
 	}
-	m, err := fit.Model.scaled(1 / r.Stretch)
-	switch {
-	case err != nil:
-	case rates != nil:
-		r.Mixture, err = m.tkfMixture()
-	default:
-		// The indel rates stay with the site classes, and so take their unit.
-		if r.Single, err = tkf.New(r.Single.Subst(), scaleRates(start.Rates(), 1/r.Stretch)); err == nil {
-			r.Sites, err = m.siteMixture()
+	r.LogLikelihood, r.Iterations, r.Converged = fit.LogLikelihood, fit.Iterations, fit.Converged
+	if rates != nil {
+		for k := range m.rates {
+			m.rates[k] = slowed(m.rates[k], r.Stretch)
 		}
+		r.Mixture, err = m.join()
+	} else if r.Single, err = tkf.New(r.Single.Subst(), slowed(start.Rates(), r.Stretch)); err == nil {
+		// The indel rates go with the site classes, and so take their unit.
+		r.Sites, err = m.siteMixture()
 	}
 	return cmp.Or(err, fitErr)
 }
 
-// scaleRates returns the same process, running faster by the factor f.
-func scaleRates(r tkf.Rates, f float64) tkf.Rates {
-	return tkf.Rates{Lambda: f * r.Lambda, Mu: f * r.Mu, R: r.R}
-}
-
-func scaleModel(m *tkf.Model, f float64) (*tkf.Model, error) {
-	matrix, err := m.Subst().Scaled(f)
+// slowedModel returns the same process, running slower by a factor.
+func slowedModel(m *tkf.Model, by float64) (*tkf.Model, error) {
+	matrix, err := m.Subst().Scaled(1 / by)
 	if err != nil {
 		return nil, err
 	}
-	return tkf.New(matrix, scaleRates(m.Rates(), f))
-}
-
-func (m cherryClasses) scaled(f float64) (_ cherryClasses, err error) {
-	scaled := cherryClasses{weights: m.weights, matrices: make([]*ctmc.Model, len(m.matrices))}
-	for k, matrix := range m.matrices {
-		if scaled.matrices[k], err = matrix.Scaled(f); err != nil {
-			return m, err
-		}
-	}
-	for _, r := range m.rates {
-		scaled.rates = append(scaled.rates, scaleRates(r, f))
-	}
-	return scaled, nil
+	return tkf.New(matrix, slowed(m.Rates(), by))
 }

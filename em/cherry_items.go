@@ -131,16 +131,9 @@ func (l cellLayout) composition(item cherryItem) []float64 {
 	return counts
 }
 
-// cherryClasses is a mixture over items. Classes of columns have no indel rates.
-type cherryClasses struct {
-	weights  []float64
-	matrices []*ctmc.Model
-	rates    []tkf.Rates
-}
-
 // logProbs sets dst[cell*classes+k] to the log probability of half a count.
-func (l cellLayout) logProbs(dst []float64, m cherryClasses, k int) error {
-	matrix, n := m.matrices[k], l.alphabet.Size()
+func (l cellLayout) logProbs(dst []float64, m mixtureParams, k int) error {
+	matrix, n := m.substs[k], l.alphabet.Size()
 	set := func(cell int, p float64) { dst[cell*len(m.weights)+k] = math.Log(p) / 2 }
 	p := make([]float64, n*n)
 	for a := range n {
@@ -193,7 +186,7 @@ type classifier struct {
 }
 
 // classify returns the log-likelihood, and totals that last until the next call.
-func (c *classifier) classify(ctx context.Context, m cherryClasses, items []cherryItem) (weightedCounts, float64, error) {
+func (c *classifier) classify(ctx context.Context, m mixtureParams, items []cherryItem) (weightedCounts, float64, error) {
 	const chunk = 256
 	classes, chunks := len(m.weights), (len(items)+chunk-1)/chunk
 	if c.table == nil {

@@ -30,7 +30,6 @@ type MaraschinoOptions struct {
 	// the other, as CherryML does, and not that of both.
 	Conditional bool
 	// QuasiNewton takes BFGS steps on the exact gradient in place of EM steps.
-	// It needs free exchangeabilities, and frequencies that are free or fixed.
 	QuasiNewton bool
 
 	// IndelPrior is the prior on the rates. nil means [WeakIndelPrior].
@@ -131,7 +130,7 @@ func fitCherryIndels(ctx context.Context, counts CherryTensor, opt MaraschinoOpt
 	start := tkf.RatesForLength(0.05, r, (residues+1)/(rows+1))
 	// The conditional likelihood has no M-step in closed form.
 	if opt.QuasiNewton || opt.Conditional {
-		return searchIndels(ctx, start, bins, opt)
+		return smoothIndels(start, bins, opt.indelPrior(), opt.Conditional).maximize(ctx, Options{MaxIter: opt.MaxIter, Tol: opt.Tol})
 	}
 	return FitIndel(ctx, start, bins, opt.indelPrior(), Options{MaxIter: opt.MaxIter, Tol: opt.Tol * 1e-4, NoAcceleration: opt.NoAcceleration})
 }
@@ -151,7 +150,7 @@ func fitCherryMatrix(ctx context.Context, start *ctmc.Model, counts CherryTensor
 	case err != nil:
 		return Result[*ctmc.Model]{}, err
 	case opt.QuasiNewton:
-		return l.search(ctx, start, stats, data[0], opt.Options)
+		return l.smooth(start, stats, data[0]).maximize(ctx, opt.Options)
 	}
 	return Fit(ctx, l, start, data, opt.Options)
 }

@@ -16,8 +16,7 @@ import (
 	"github.com/ramus-phylo/ramus/tkf"
 )
 
-// MaxCherryClasses is the most classes in a mixture that is fitted to cherries.
-const MaxCherryClasses = 128
+const maxCherryClasses = 128
 
 // CherryMixtureOptions tunes [FitCherryMixture] and [FitSiteClasses]. With the
 // zero value each class has a general reversible matrix of its own.
@@ -41,15 +40,16 @@ type CherryMixtureOptions struct {
 // one component: EM around Maraschino, Algorithm 1 of Holmes and Large. It
 // starts from variations on one model, such as that of [Maraschino].
 //
-// The components come heaviest first, unless the constraint has FreqBlocks, and
-// are in the time unit of the cherries. Each has a prior worth a few residues of
-// the start. If ctx ends, the best mixture so far comes with ctx's error.
+// The components, of which there can be 128, come heaviest first unless the
+// constraint has FreqBlocks, and are in the time unit of the cherries. Each has a
+// prior worth a few residues of the start. If ctx ends, the best mixture so far
+// comes with ctx's error.
 func FitCherryMixture(ctx context.Context, start *tkf.Model, components int, families []Cherries, opt CherryMixtureOptions) (Result[*tkf.Mixture], error) {
 	if start == nil {
 		return Result[*tkf.Mixture]{}, errors.New("em: a mixture needs a model to start from")
 	}
 	fit, err := fitClasses(ctx, start.Subst(), []tkf.Rates{start.Rates()}, components, families, opt)
-	return convertResult(fit, err, cherryClasses.tkfMixture)
+	return convertResult(fit, err, mixtureParams.join)
 }
 
 // FitSiteClasses fits a mixture of rate matrices in which each column belongs to
@@ -63,7 +63,7 @@ func FitSiteClasses(ctx context.Context, start *ctmc.Model, classes int, familie
 		return Result[*ctmc.Mixture]{}, errors.New("em: a mixture needs a model to start from")
 	}
 	fit, err := fitClasses(ctx, start, nil, classes, families, opt)
-	return convertResult(fit, err, cherryClasses.siteMixture)
+	return convertResult(fit, err, mixtureParams.siteMixture)
 }
 
 func convertResult[A, B any](fit Result[A], fitErr error, convert func(A) (B, error)) (Result[B], error) {
@@ -77,29 +77,19 @@ func convertResult[A, B any](fit Result[A], fitErr error, convert func(A) (B, er
 	return Result[B]{m, fit.LogLikelihood, fit.Objective, fit.Iterations, fit.Converged}, fitErr
 }
 
-func (m cherryClasses) tkfMixture() (_ *tkf.Mixture, err error) {
-	components := make([]*tkf.Model, len(m.weights))
-	for k := range components {
-		if components[k], err = tkf.New(m.matrices[k], m.rates[k]); err != nil {
-			return nil, err
-		}
-	}
-	return tkf.NewMixture(m.weights, components)
-}
-
-func (m cherryClasses) siteMixture() (*ctmc.Mixture, error) {
+func (m mixtureParams) siteMixture() (*ctmc.Mixture, error) {
 	classes := make([]ctmc.Class, len(m.weights))
 	for k := range classes {
-		classes[k] = ctmc.Class{Model: m.matrices[k], Rate: 1, Weight: m.weights[k]}
+		classes[k] = ctmc.Class{Model: m.substs[k], Rate: 1, Weight: m.weights[k]}
 	}
 	return ctmc.NewMixture(classes...)
 }
 
-func (m cherryClasses) heaviestFirst() (sorted cherryClasses) {
+func (m mixtureParams) heaviestFirst() (sorted mixtureParams) {
 	order := make([]int, len(m.weights))
 	floats.ArgsortStable(slices.Clone(m.weights), order)
 	for _, k := range slices.Backward(order) {
-		sorted.weights, sorted.matrices = append(sorted.weights, m.weights[k]), append(sorted.matrices, m.matrices[k])
+		sorted.weights, sorted.substs = append(sorted.weights, m.weights[k]), append(sorted.substs, m.substs[k])
 		if m.rates != nil {
 			sorted.rates = append(sorted.rates, m.rates[k])
 		}
@@ -109,8 +99,8 @@ func (m cherryClasses) heaviestFirst() (sorted cherryClasses) {
 
 func (opt CherryMixtureOptions) check(classes int) error {
 	switch {
-	case classes < 1 || classes > MaxCherryClasses:
-		return fmt.Errorf("em: a mixture of %d classes; it can have 1 to %d", classes, MaxCherryClasses)
+	case classes < 1 || classes > maxCherryClasses:
+		return fmt.Errorf("em: a mixture of %d classes; it can have 1 to %d", classes, maxCherryClasses)
 	case opt.Starts < 0:
 		return fmt.Errorf("em: Starts %d must not be negative", opt.Starts)
 	}
@@ -118,7 +108,7 @@ func (opt CherryMixtureOptions) check(classes int) error {
 }
 
 // fitClasses classifies cherries if it is given indel rates, and else columns.
-func fitClasses(ctx context.Context, matrix *ctmc.Model, rates []tkf.Rates, classes int, families []Cherries, opt CherryMixtureOptions) (best Result[cherryClasses], err error) {
+func fitClasses(ctx context.Context, matrix *ctmc.Model, rates []tkf.Rates, classes int, families []Cherries, opt CherryMixtureOptions) (best Result[mixtureParams], err error) {
 	const trialSteps = 20
 	if err := cmp.Or(opt.check(classes), opt.Constraint.check(matrix.Alphabet(), classes)); err != nil {
 		return best, err
@@ -130,7 +120,7 @@ func fitClasses(ctx context.Context, matrix *ctmc.Model, rates []tkf.Rates, clas
 	}
 
 	steps, record := 0, math.Inf(-1)
-	run := func(start cherryClasses, maxIter int) (Result[cherryClasses], error) {
+	run := func(start mixtureParams, maxIter int) (Result[mixtureParams], error) {
 		fit, err := Fit(ctx, l, start, items, Options{
 			MaxIter: maxIter, Tol: cmp.Or(opt.Tol, 1e-4), NoAcceleration: opt.NoAcceleration,
 			Progress: func(s Step) {
@@ -144,17 +134,17 @@ func fitClasses(ctx context.Context, matrix *ctmc.Model, rates []tkf.Rates, clas
 		return fit, err
 	}
 	for i := 0; i < cmp.Or(opt.Starts, 4) && err == nil; i++ {
-		var start cherryClasses
+		var start mixtureParams
 		if start, err = l.randomStart(ctx, rand.New(rand.NewPCG(opt.Seed, uint64(i))), matrix, rates, classes, items); err != nil {
 			break
 		}
-		var fit Result[cherryClasses]
+		var fit Result[mixtureParams]
 		if fit, err = run(start, min(trialSteps, cmp.Or(opt.MaxIter, trialSteps))); fit.Iterations > 0 && (i == 0 || fit.Objective > best.Objective) {
 			best = fit
 		}
 	}
 	if left := cmp.Or(opt.MaxIter, 500) - best.Iterations; err == nil && !best.Converged && left > 0 {
-		var fit Result[cherryClasses]
+		var fit Result[mixtureParams]
 		if fit, err = run(best.Model, left); fit.Iterations > 0 {
 			best = fit
 		}
@@ -177,7 +167,7 @@ type classLearner struct {
 func newClassLearner(center *ctmc.Model, opt CherryMixtureOptions) *classLearner {
 	n := center.Size()
 	l := &classLearner{
-		classifier: classifier{cellLayout: cellLayout{center.Alphabet(), CherryTimes()}, threads: opt.Threads},
+		classifier: classifier{cellLayout: cellLayout{center.Alphabet(), cherryTimes()}, threads: opt.Threads},
 		constraint: opt.Constraint, pseudo: ctmc.NewStats(n),
 	}
 	for ij, rate := range center.Rates() {
@@ -191,8 +181,8 @@ func newClassLearner(center *ctmc.Model, opt CherryMixtureOptions) *classLearner
 }
 
 // randomStart varies what is free. A class's frequencies lean toward a random item.
-func (l *classLearner) randomStart(ctx context.Context, rng *rand.Rand, matrix *ctmc.Model, rates []tkf.Rates, classes int, items []cherryItem) (cherryClasses, error) {
-	m, c := cherryClasses{weights: slices.Repeat([]float64{1 / float64(classes)}, classes)}, l.constraint
+func (l *classLearner) randomStart(ctx context.Context, rng *rand.Rand, matrix *ctmc.Model, rates []tkf.Rates, classes int, items []cherryItem) (mixtureParams, error) {
+	m, c := mixtureParams{weights: slices.Repeat([]float64{1 / float64(classes)}, classes)}, l.constraint
 	for range classes {
 		exchange, freqs := matrix.Exchange(), matrix.Freqs()
 		if c.Freqs != FixedFreqs {
@@ -207,7 +197,7 @@ func (l *classLearner) randomStart(ctx context.Context, rng *rand.Rand, matrix *
 		if err != nil {
 			return m, err
 		}
-		m.matrices = append(m.matrices, varied)
+		m.substs = append(m.substs, varied)
 		for _, r := range rates {
 			x := appendRates(nil, r)
 			floats.Add(x, []float64{rng.NormFloat64(), rng.NormFloat64() / 3, rng.NormFloat64() / 2})
@@ -223,16 +213,16 @@ func (l *classLearner) randomStart(ctx context.Context, rng *rand.Rand, matrix *
 	return l.Maximize(ctx, m, totals)
 }
 
-func (l *classLearner) Expect(ctx context.Context, m cherryClasses, items []cherryItem) (weightedCounts, float64, error) {
+func (l *classLearner) Expect(ctx context.Context, m mixtureParams, items []cherryItem) (weightedCounts, float64, error) {
 	return l.classify(ctx, m, items)
 }
 
 // Maximize runs Maraschino on each class's share of the counts. The matrices get
 // a fixed number of its steps, since the shares are about to change.
-func (l *classLearner) Maximize(ctx context.Context, m cherryClasses, totals weightedCounts) (cherryClasses, error) {
+func (l *classLearner) Maximize(ctx context.Context, m mixtureParams, totals weightedCounts) (mixtureParams, error) {
 	const matrixSteps = 4
 	classes := len(m.weights)
-	next := cherryClasses{weights: make([]float64, classes), matrices: m.matrices, rates: slices.Clone(m.rates)}
+	next := mixtureParams{weights: make([]float64, classes), substs: m.substs, rates: slices.Clone(m.rates)}
 	counts, stats := make([]matrixCounts, classes), make([]ctmc.Stats, classes)
 	err := parallel.For(ctx, l.threads, classes, func(_, k int) error {
 		tensor := l.tensor(totals, k)
@@ -247,22 +237,22 @@ func (l *classLearner) Maximize(ctx context.Context, m cherryClasses, totals wei
 	floats.Scale(1/floats.Sum(next.weights), next.weights)
 	for step := 0; step < matrixSteps && err == nil; step++ {
 		err = parallel.For(ctx, l.threads, classes, func(_, k int) (err error) {
-			if stats[k], _, err = counts[k].expect(next.matrices[k]); err == nil {
+			if stats[k], _, err = counts[k].expect(next.substs[k]); err == nil {
 				stats[k].Add(l.pseudo)
 			}
 			return err
 		})
 		if err == nil {
-			next.matrices, err = MaximizeClasses(next.matrices, stats, l.constraint, SubstPrior{})
+			next.substs, err = MaximizeClasses(next.substs, stats, l.constraint, SubstPrior{})
 		}
 	}
 	return next, err
 }
 
-func (l *classLearner) LogPrior(m cherryClasses) float64 {
+func (l *classLearner) LogPrior(m mixtureParams) float64 {
 	sum := 0.0
 	for k, w := range m.weights {
-		sum += math.Log(w) + substObjective(m.matrices[k], l.pseudo, SubstPrior{})
+		sum += math.Log(w) + substObjective(m.substs[k], l.pseudo, SubstPrior{})
 	}
 	for _, r := range m.rates {
 		sum += WeakIndelPrior().LogDensity(r)
@@ -270,9 +260,9 @@ func (l *classLearner) LogPrior(m cherryClasses) float64 {
 	return sum
 }
 
-func (*classLearner) Pack(m cherryClasses, _ []cherryItem) (x []float64) {
+func (*classLearner) Pack(m mixtureParams, _ []cherryItem) (x []float64) {
 	for k, w := range m.weights {
-		x = appendMatrix(append(x, math.Log(w)), m.matrices[k])
+		x = appendMatrix(append(x, math.Log(w)), m.substs[k])
 	}
 	for _, r := range m.rates {
 		x = appendRates(x, r)
@@ -280,11 +270,11 @@ func (*classLearner) Pack(m cherryClasses, _ []cherryItem) (x []float64) {
 	return x
 }
 
-func (*classLearner) Unpack(x []float64, like cherryClasses, _ []cherryItem) (_ cherryClasses, err error) {
-	m := cherryClasses{slices.Clone(like.weights), slices.Clone(like.matrices), slices.Clone(like.rates)}
+func (*classLearner) Unpack(x []float64, like mixtureParams, _ []cherryItem) (_ mixtureParams, err error) {
+	m := mixtureParams{slices.Clone(like.weights), slices.Clone(like.rates), slices.Clone(like.substs)}
 	for k := range m.weights {
 		m.weights[k] = math.Exp(x[0])
-		if m.matrices[k], x, err = cutMatrix(x[1:], like.matrices[k]); err != nil {
+		if m.substs[k], x, err = cutMatrix(x[1:], like.substs[k]); err != nil {
 			return m, err
 		}
 	}

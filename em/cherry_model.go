@@ -118,8 +118,10 @@ type CherryScore struct {
 	Skipped []SkippedFamily
 }
 
-// Test scores m on held-out families, whose cherries it keeps in memory. Those
-// depend on opt and not on m, so models that are tested alike can be compared.
+// Test returns the joint log-likelihood of the cherries of held-out families,
+// which it keeps in memory. They depend on opt and not on m, so models that are
+// tested alike can be compared. All their times are stretched by the one factor
+// that suits the model best.
 func (m CherryModel) Test(ctx context.Context, families iter.Seq2[CherryFamily, error], opt CountOptions) (s CherryScore, err error) {
 	opt.Alphabet, opt.Checkpoint = m.Single.Alphabet(), nil
 	if opt.Method == Ancestors { // only the tips are scored
@@ -130,32 +132,26 @@ func (m CherryModel) Test(ctx context.Context, families iter.Seq2[CherryFamily, 
 		return s, err
 	}
 	s.Pairs, s.Skipped = counts.Totals().Pairs, counts.Skipped
-	if s.LogLikelihood, err = m.Score(ctx, found, opt.Threads); err != nil {
+	if s.LogLikelihood, err = m.score(ctx, found, opt.Threads); err != nil {
 		return s, err
 	}
 	start, err := tkf.New(counts.Settings.Model, m.Single.Rates())
 	if err == nil {
-		s.Start, err = CherryModel{Single: start}.Score(ctx, found, opt.Threads)
+		s.Start, err = CherryModel{Single: start}.score(ctx, found, opt.Threads)
 	}
 	return s, err
 }
 
-// Score returns the joint log-likelihood of cherries, such as held-out ones. All
-// their times are stretched by the one factor that suits the model best, so its
-// unit does not matter. Scores compare only if they are of the same cherries.
-//
-// Under site classes, unmatched residues have the classes' mean frequencies.
-func (m CherryModel) Score(ctx context.Context, families []Cherries, threads int) (float64, error) {
-	c := classifier{cellLayout: cellLayout{m.Single.Alphabet(), CherryTimes()}, threads: threads}
+// score returns the joint log-likelihood of cherries. Under site classes,
+// unmatched residues have the classes' mean frequencies.
+func (m CherryModel) score(ctx context.Context, families []Cherries, threads int) (float64, error) {
+	c := classifier{cellLayout: cellLayout{m.Single.Alphabet(), cherryTimes()}, threads: threads}
 	items, err := c.items(families, m.Sites != nil)
 	if err != nil {
 		return 0, err
 	}
-	var classes cherryClasses
-	freqs := make([]float64, c.alphabet.Size())
-	for _, class := range m.Classes() {
-		classes.weights, classes.matrices = append(classes.weights, class.Weight), append(classes.matrices, class.Matrix)
-		classes.rates = append(classes.rates, class.Rates)
+	classes, freqs := m.Classes(), make([]float64, c.alphabet.Size())
+	for _, class := range classes {
 		floats.AddScaled(freqs, class.Weight, class.Matrix.Freqs())
 	}
 	rest := NewCherryTensor(c.alphabet) // what the items leave out
@@ -165,22 +161,27 @@ func (m CherryModel) Score(ctx context.Context, families []Cherries, threads int
 		}
 	}
 
+	scoreAt := func(slowdown float64) (float64, error) {
+		var p mixtureParams
+		for _, class := range classes {
+			matrix, err := class.Matrix.Scaled(1 / slowdown)
+			if err != nil {
+				return 0, err
+			}
+			p.weights, p.substs, p.rates = append(p.weights, class.Weight), append(p.substs, matrix), append(p.rates, slowed(class.Rates, slowdown))
+		}
+		_, score, err := c.classify(ctx, p, items)
+		_, gaps, gapErr := rest.timeBins().Stats(p.rates[0])
+		return score + gaps, cmp.Or(err, gapErr)
+	}
 	var failure error
-	loss := func(_, logStretch []float64) float64 {
-		stretch := math.Exp(logStretch[0])
-		scaled, err := classes.scaled(stretch)
-		var score, gaps float64
-		if err == nil {
-			_, score, err = c.classify(ctx, scaled, items)
-		}
-		if err == nil {
-			_, gaps, err = rest.timeBins().Stats(scaleRates(m.Single.Rates(), stretch))
-		}
+	loss := func(_, x []float64) float64 {
+		score, err := scoreAt(math.Exp(x[0]))
 		if err != nil {
 			failure = err
 			return math.Inf(1)
 		}
-		return -(score + gaps) / float64(len(items))
+		return -score / float64(len(items))
 	}
 	best, err := optimize.Minimize(ctx, loss, []float64{0}, optimize.Options{NoGradient: true, Tol: 1e-5})
 	if errors.Is(err, optimize.ErrBadStart) {

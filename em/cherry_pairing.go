@@ -40,7 +40,7 @@ func (t rowTree) cherries() (pairs [][2]int, times []float64, err error) {
 // joinedRows is the size of group at which neighbor joining takes over.
 const joinedRows = 64
 
-func (f *CherryFinder) pairBySplitting(ctx context.Context, rng *rand.Rand, rows [][]seq.Symbol) (p pairing, err error) {
+func (f *cherryFinder) pairBySplitting(ctx context.Context, rng *rand.Rand, rows [][]seq.Symbol) (p pairing, err error) {
 	pairer := fastcherries.NewPairer(rows, f.settings.Model.Size())
 	var joinErr error
 	if f.settings.Method != FastCherries {
@@ -94,7 +94,7 @@ func joinRows(ctx context.Context, group []int, differ func(x, y int) float64) (
 	return joined, nil
 }
 
-func (f *CherryFinder) pairByTree(family CherryFamily, rows [][]seq.Symbol) (p pairing, err error) {
+func (f *cherryFinder) pairByTree(family CherryFamily, rows [][]seq.Symbol) (p pairing, err error) {
 	if err := family.Tree.Validate(); err != nil {
 		return p, err
 	}
@@ -135,7 +135,7 @@ func (f *CherryFinder) pairByTree(family CherryFamily, rows [][]seq.Symbol) (p p
 
 // checkUnit refuses given times that are far from what the sequences show, as
 // those of a dated tree are.
-func (f *CherryFinder) checkUnit(p pairing, rows [][]seq.Symbol) error {
+func (f *cherryFinder) checkUnit(p pairing, rows [][]seq.Symbol) error {
 	const factor, slack, longest = 8, 30, 50
 	m := f.settings.Model
 	saturation := 1 - floats.Dot(m.Freqs(), m.Freqs())
@@ -167,7 +167,7 @@ type drawnBranches struct {
 	rateOf []uint8
 }
 
-func (f *CherryFinder) drawBranches(ctx context.Context, rng *rand.Rand, p pairing, rows [][]seq.Symbol) *drawnBranches {
+func (f *cherryFinder) drawBranches(ctx context.Context, rng *rand.Rand, p pairing, rows [][]seq.Symbol) *drawnBranches {
 	var b drawnBranches
 	for _, t := range p.forest {
 		parents, place := t.Parents(), make([]int, len(t.Nodes))

@@ -13,8 +13,7 @@ import (
 	"github.com/ramus-phylo/ramus/tkf"
 )
 
-// CherryTimes returns the time grid of CherryML: 0.03·1.1^k for k from −64 to 64.
-func CherryTimes() []float64 {
+func cherryTimes() []float64 {
 	// Plain products round alike on every processor, so shards agree on them.
 	times := make([]float64, 129)
 	times[64] = 0.03
@@ -46,8 +45,9 @@ type CherryTensor struct {
 	Transitions      []tkf.Transitions
 }
 
-// NewCherryTensor returns zero counts on the grid of [CherryTimes].
-func NewCherryTensor(a *seq.Alphabet) CherryTensor { return newTensor(a, CherryTimes()) }
+// NewCherryTensor returns zero counts on CherryML's grid of times, 0.03·1.1^k for
+// k from −64 to 64.
+func NewCherryTensor(a *seq.Alphabet) CherryTensor { return newTensor(a, cherryTimes()) }
 
 func newTensor(a *seq.Alphabet, times []float64) CherryTensor {
 	n, bins := a.Size(), len(times)

@@ -15,6 +15,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/pflag"
 
@@ -26,7 +29,7 @@ import (
 //go:embed demo.sto.gz
 var demo embed.FS
 
-const countFile = "cherries" + em.CountsExtension
+const countFile = "cherries.counts"
 
 var program = cli.Program{
 	Name:    "cherries",
@@ -99,8 +102,11 @@ func list(r *cli.Run, trees string, paths ...string) (*em.CherryFiles, error) {
 	for _, path := range paths {
 		inside, err := r.Files(path)
 		if err != nil {
-			if inside = em.ListCountFiles(path); inside == nil {
+			if inside, _ = fs.Glob(os.DirFS(path), "*.counts"); inside == nil {
 				return nil, err
+			}
+			for i, name := range inside {
+				inside[i] = filepath.Join(path, name)
 			}
 		}
 		files.Files = append(files.Files, inside...)
