@@ -116,7 +116,8 @@ func (c *counter) run(ctx context.Context, families iter.Seq2[CherryFamily, erro
 	}
 	saved := time.Now()
 	for index := 0; err == nil && ctx.Err() == nil && !c.failed(); index++ {
-		task, ok := countTask{}, true
+		var task countTask
+		var ok bool
 		if index < len(ahead) {
 			task, ahead[index] = ahead[index], countTask{}
 		} else if task.family, task.err, ok = next(); !ok {
