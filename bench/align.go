@@ -1,15 +1,14 @@
 package main
 
 import (
-	"archive/tar"
-	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ramus-phylo/ramus/ctmc"
@@ -157,31 +156,22 @@ func (b *bench) alignFamilies(title string, references []seq.Alignment, commands
 }
 
 // readReferences returns the alignments in an archive's folder named ref.
-func readReferences(name string) (references []seq.Alignment, err error) {
-	file, err := os.Open(name)
+func readReferences(archive string) (references []seq.Alignment, err error) {
+	files, err := readArchive(archive)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
-	unzipped, err := gzip.NewReader(file)
-	if err != nil {
-		return nil, err
-	}
-	for archive := tar.NewReader(unzipped); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return references, nil
-		} else if err != nil {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if path.Base(path.Dir(name)) != "ref" {
+			continue
+		}
+		reference, err := seq.ReadAlignment(strings.NewReader(files[name]), seq.ReadOptions{Name: name})
+		if err != nil {
 			return nil, err
 		}
-		if header.Typeflag == tar.TypeReg && path.Base(path.Dir(header.Name)) == "ref" {
-			reference, err := seq.ReadAlignment(archive, seq.ReadOptions{Name: header.Name})
-			if err != nil {
-				return nil, err
-			}
-			references = append(references, reference)
-		}
+		references = append(references, reference)
 	}
+	return references, nil
 }
 
 // scoreAlignment returns the shares of the reference's pairs of residues (SP) and

@@ -34,6 +34,10 @@ type job struct {
 
 var jobs = []job{
 	{"tkf", "training TKF92, by kernel and threads", benchTKF},
+	{"skyline", "effective samples under the Skyline, beside inPhynite", benchSkyline},
+	{"fixed-size", "effective samples at a fixed population size, beside inPhynite", benchSkylineFixed},
+	{"beast", "effective samples at a fixed population size, beside BEAST 2", benchSkylineBEAST},
+	{"mtdna", "the Skyline of 2,534 mitochondria, from VCF to convergence", benchSkylineLarge},
 	{"methods", "EM, SVI, Adam and BFGS on Pfam", benchMethods},
 	{"svi", "SVI beside full EM on 100,000 simulated pairs", benchSVI},
 	{"geneflow", "both gene-flow models, beside their scalar twins", geneFlow},
@@ -41,6 +45,9 @@ var jobs = []job{
 	{"iqtree", "fitting substitution models on a tree, beside IQ-TREE", benchIQTREE},
 	{"paml", "the same beside PAML", benchPAML},
 	{"treesize", "the same as tips and sites grow", benchTreeSize},
+	{"muscle", "aligning BAliBASE, beside MUSCLE 5", benchAlign},
+	{"anneal", "the same by sequence annealing", benchAnneal},
+	{"bigalign", "aligning up to 1,000 simulated proteins", benchAlignLarge},
 	{"ancestors", "ancestors of simulated families, beside IQ-TREE", benchAncestors},
 	{"bigtrees", "the same on trees of up to 2,000 leaves", benchAncestorSize},
 }

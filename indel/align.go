@@ -147,6 +147,7 @@ func Align(ctx context.Context, rows []seq.Sequence, opt AlignOptions) (Aligned,
 	}
 	result := Aligned{Alphabet: in.alphabet, Model: model, Distinct: len(in.distinct), Pairs: len(pairs)}
 	result.Alignment, result.Confidence = in.spell(a)
+	result.Strays = in.strays(library.Likeness())
 	return result, err
 }
 

@@ -86,3 +86,14 @@ func (in *alignInput) spell(a *msa.Alignment) (seq.Alignment, []float64) {
 	}
 	return aligned, confidence
 }
+
+// strays returns the rows whose sequences are like no other.
+func (in *alignInput) strays(likeness []float32) (rows []int) {
+	const unlike = 0.3
+	for k, x := range in.which {
+		if x >= 0 && len(in.distinct) > 1 && likeness[x] < unlike {
+			rows = append(rows, k)
+		}
+	}
+	return rows
+}
