@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"iter"
 	"slices"
 )
 
@@ -112,9 +113,10 @@ func (l *Library) unmatched(r, y int32) float32 {
 func (a *annealer) byRank(u, v int32) int { return cmp.Compare(a.rank[u], a.rank[v]) }
 
 // ring yields the residues of a column.
-func (a *annealer) ring(c int32) func(func(int32) bool) {
+func (a *annealer) ring(c int32) iter.Seq[int32] {
 	return func(yield func(int32) bool) {
-		for r := a.next[c]; yield(r) && r != c; r = a.next[r] {
+		for r := a.next[c]; yield(r) && r != c; {
+			r = a.next[r]
 		}
 	}
 }
