@@ -3,6 +3,7 @@ package ctmc
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -101,10 +102,15 @@ func (m *Model) countError(from, to int, count, t float64) error {
 // also the derivatives of the log-likelihood in P_ab. Total is the sum of the
 // counts, and only decides how much precision is needed.
 //
-// AddRatios does not check its arguments and adds nothing to Start.
+// AddRatios does not check the ratios and adds nothing to Start. A time that Add
+// would refuse makes the statistics NaN.
 func (b *Bridge) AddRatios(ratios []float64, total, t float64) {
 	m, n := b.model, b.model.size
 	if t == 0 {
+		return
+	}
+	if !inRange(t) {
+		floats.AddConst(math.NaN(), b.direct)
 		return
 	}
 	s := m.spectrum()

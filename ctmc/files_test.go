@@ -53,6 +53,7 @@ func TestModelFileVersion1(t *testing.T) {
 		{"ramus-model", "ramus-counts", "not a ramus-model file"},
 		{"substitution", "other", `no "substitution" part`},
 		{`"classes": [`, `"classes": [{},`, "2 classes"},
+		{`"classes": [`, `"classes": [` + strings.Repeat("{},", 20000), "too many classes"},
 		{`"frequencies"`, `"freqs"`, `needs "exchangeabilities" and "frequencies"`},
 		{`"dna"`, `"protein"`, "ctmc: got 6 exchangeabilities, want 190"},
 		{`"dna"`, `"dnaa"`, "unknown alphabet"},
@@ -111,6 +112,7 @@ func TestReadPAML(t *testing.T) {
 		`line 23: "LG:" is not a number`:       strings.Replace(text, "0.276818", "", 1),
 		"line 2: this is an upper triangle":    strings.Join(rows, "\n"),
 		"every substitution rate is 0":         strings.Repeat("0 ", 190) + strings.Repeat("0.05 ", 20),
+		"too small to be scaled":               strings.Repeat("1e-320 ", 190) + strings.Repeat("0.05 ", 20),
 		"too large":                            strings.Repeat("\n", 2<<20),
 	} {
 		wantError(t, errorOf(ReadPAML(strings.NewReader(bad))), want)

@@ -31,6 +31,15 @@ type modelJSON struct {
 	Rates    []rateJSON  `json:"rates,omitempty"`
 }
 
+// decode refuses a huge list before it has taken up gigabytes.
+func (m *modelJSON) decode(text []byte) error {
+	const maxObjects = 4 * MaxClasses // room for classes, rates and braces in the name
+	if bytes.Count(text, []byte("{")) > maxObjects {
+		return fmt.Errorf("ctmc: the substitution model has too many classes or rates; the limit is %d", MaxClasses)
+	}
+	return json.Unmarshal(text, m)
+}
+
 type classJSON struct {
 	Weight   float64 `json:"weight"`
 	Exchange numbers `json:"exchangeabilities"`
@@ -93,7 +102,7 @@ func (m *Model) MarshalJSON() ([]byte, error) {
 // file, as [ReadModel] does. Never call it on a model that is in use.
 func (m *Model) UnmarshalJSON(text []byte) error {
 	var stored modelJSON
-	if err := json.Unmarshal(text, &stored); err != nil {
+	if err := stored.decode(text); err != nil {
 		return err
 	}
 	if len(stored.Classes) != 1 {

@@ -31,7 +31,7 @@ func (m *Mixture) MarshalJSON() ([]byte, error) {
 // file, as [ReadMixture] does. Never call it on a mixture that is in use.
 func (m *Mixture) UnmarshalJSON(text []byte) error {
 	var stored modelJSON
-	if err := json.Unmarshal(text, &stored); err != nil {
+	if err := stored.decode(text); err != nil {
 		return err
 	}
 	a, err := seq.ParseAlphabet(stored.Alphabet)

@@ -140,3 +140,24 @@ func TestEvolveKeepsGapsAndAmbiguity(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestBadTimesGiveNoPlausibleResult(t *testing.T) {
+	for _, m := range []*Model{JC69(seq.DNA), must(Named("GY94", nil))} {
+		for _, time := range []float64{-0.1, math.Inf(-1), math.NaN()} {
+			row := []seq.Symbol{0, seq.Gap}
+			if m.Evolve(nil, row, row, time); row[0] != m.Alphabet().Unknown() || row[1] != seq.Gap {
+				t.Errorf("%s: evolving over %g gives %v", m.Name(), time, row)
+			}
+			ratios, dp, d2p := m.Transition(nil, 1), m.Rates(), m.Rates()
+			bridge, stats := NewBridge(m), NewStats(m.Size())
+			bridge.AddRatios(ratios, 1, time)
+			bridge.AddTo(&stats)
+			m.Derivatives(ratios, dp, d2p, time)
+			for _, v := range []float64{stats.Dwell[0], stats.Jumps[1], ratios[1], dp[1], d2p[1]} {
+				if !math.IsNaN(v) {
+					t.Errorf("%s: time %g gives %g, want NaN", m.Name(), time, v)
+				}
+			}
+		}
+	}
+}

@@ -52,6 +52,9 @@ func readPAML(r io.Reader, file string) (*Model, error) {
 	if m.meanRate == 0 {
 		return nil, lines.Errorf("", "every substitution rate is 0")
 	}
+	if math.Abs(m.meanRate-1) > 1e-9 {
+		return nil, lines.Errorf("", "the mean substitution rate, %g, is too small to be scaled to 1", m.meanRate)
+	}
 	return m, nil
 }
 

@@ -17,21 +17,23 @@ func (m *Model) Draw(rng *rand.Rand) seq.Symbol { return drawState(rng, m.freqs)
 
 // Evolve sets dst[i] to a random descendant of src[i] after a time t. The
 // slices may be the same, and dst must be at least as long as src. Gaps and
-// ambiguity codes are copied unchanged. Evolve panics unless t ≥ 0.
+// ambiguity codes are copied unchanged. Where [Model.Transition] gives NaN, for
+// a t that is negative or NaN, every state becomes the alphabet's unknown.
 //
 // Each call computes P(t), so evolve a whole sequence at once.
 func (m *Model) Evolve(rng *rand.Rand, dst, src []seq.Symbol, t float64) {
-	if !(t >= 0) {
-		panic(fmt.Sprintf("ctmc: Evolve over time %g", t))
-	}
 	n := m.size
 	var scratch [maxStates * maxStates]float64
 	p := m.Transition(scratch[:], t)
 	for i, s := range src {
-		if int(s) < n {
-			s = drawState(rng, p[int(s)*n:][:n])
+		switch {
+		case int(s) >= n:
+			dst[i] = s
+		case t >= 0:
+			dst[i] = drawState(rng, p[int(s)*n:][:n])
+		default:
+			dst[i] = m.alphabet.Unknown()
 		}
-		dst[i] = s
 	}
 }
 

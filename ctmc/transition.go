@@ -25,7 +25,7 @@ func (m *Model) Transition(dst []float64, t float64) []float64 {
 }
 
 // Derivatives fills p, dp and d2p with P(t), dP/dt and d²P/dt². Each must hold
-// Size()² values.
+// Size()² values. As in [Model.Transition], they are NaN unless t ≥ 0.
 func (m *Model) Derivatives(p, dp, d2p []float64, t float64) {
 	n := m.size
 	var scratch [maxStates]float64

@@ -47,6 +47,7 @@ func TestFitTreeReachesKnownMaxima(t *testing.T) {
 			if math.Abs(fit.LogLikelihood-known.LnL) > 0.01 || !fit.Converged {
 				t.Errorf("log-likelihood %.4f, converged %v; want %.4f", fit.LogLikelihood, fit.Converged, known.LnL)
 			}
+			t.Logf("%+.1e from the best known", fit.LogLikelihood-known.LnL)
 			e := fit.Estimates
 			for i, got := range []*float64{e.Kappa, e.Omega, e.Alpha} {
 				if want := []float64{known.Kappa, known.Omega, known.Alpha}[i]; want != 0 && math.Abs(*got/want-1) > 2e-3 {

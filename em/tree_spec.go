@@ -268,6 +268,8 @@ func (s *ModelSpec) setFreqs(t term) error {
 	case s.ties != nil && s.freqs == givenFreqs && t.name != "FQ":
 		// IQ-TREE would ignore the term, which is seldom what was meant.
 		return fmt.Errorf("%s has equal frequencies by definition; for +%s use F81, HKY, TN, TIM, TVM or GTR", s.matrix.Name(), t.text)
+	case t.name == "FU" && t.values == nil && s.freqs != givenFreqs:
+		return fmt.Errorf("%s has no frequencies of its own; give them in braces, or use +F, +FO or +FQ", s.matrix.Name())
 	}
 	var err error
 	switch s.freqs = source; {

@@ -269,6 +269,7 @@ func TestParseModelErrors(t *testing.T) {
 		"HKY{-1}":                 "not a number of 0 or more",
 		"HKY+F+FO":                "both set",
 		"HKY+F{1,2,3,4}":          "add up to",
+		"HKY+FU":                  "no frequencies of its own",
 		"HKY+F3X4":                "for codons",
 		"HKY+C10":                 "for proteins",
 		"K80+F":                   "equal frequencies by definition",

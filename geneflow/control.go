@@ -34,7 +34,7 @@ func DefaultControl(model Model) Control {
 // model's defaults. docs/geneflow.md lists the names. An unknown one is an error.
 func ReadControl(r io.Reader, model Model) (Control, error) {
 	c := controlFile{Control: DefaultControl(model)}
-	lines := newLines(r)
+	lines := newLines(r, maxSettings)
 	var seen, unused []string
 	for lines.Next() {
 		line, _, _ := strings.Cut(string(lines.Bytes()), "#")

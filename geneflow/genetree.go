@@ -33,15 +33,25 @@ type GeneTree struct {
 }
 
 // String returns g as a line of the format that [Scan] reads, without the break.
-func (g GeneTree) String() string { return fmt.Sprintf("%v\t%d\t%s", g.Tree, g.Sites, g.Name) }
+// Tabs and line breaks in the name become blanks.
+func (g GeneTree) String() string {
+	return fmt.Sprintf("%v\t%d\t%s", g.Tree, g.Sites, separatorsToBlanks.Replace(g.Name))
+}
+
+var separatorsToBlanks = strings.NewReplacer("\t", " ", "\n", " ", "\r", " ")
+
+// maxSettings limits the bytes of a taxon or control file.
+const maxSettings = 1 << 20
 
 // newLines names the file if r has a Name method, as an os.File does.
-func newLines(r io.Reader) *textio.Lines {
+func newLines(r io.Reader, limit int) *textio.Lines {
 	name := ""
 	if file, ok := r.(interface{ Name() string }); ok {
 		name = file.Name()
 	}
-	return textio.NewLines(r, "geneflow", name)
+	lines := textio.NewLines(r, "geneflow", name)
+	lines.Limit = limit
+	return lines
 }
 
 // Scan yields the gene trees of a file in aphid's format, plain or gzipped. Each
@@ -52,15 +62,15 @@ func newLines(r io.Reader) *textio.Lines {
 // An error is a [*ParseError] and ends the sequence.
 func Scan(r io.Reader) iter.Seq2[GeneTree, error] {
 	return func(yield func(GeneTree, error) bool) {
-		lines := newLines(r)
-		for ; lines.Next(); lines.EndRecord() {
+		lines := newLines(r, textio.MaxRecord)
+		for lines.Next() {
 			line := string(lines.Bytes())
 			g := GeneTree{File: lines.File, Line: lines.Number()}
 			switch text := strings.TrimSpace(line); {
 			case text == "" || text[0] == '#':
 				continue
 			case line[0] == ' ' || line[0] == '\t':
-				if g.Indented = text[0] == '('; !g.Indented {
+				if g.Indented = startOfTree.MatchString(text); !g.Indented {
 					continue
 				}
 			default:
@@ -72,12 +82,16 @@ func Scan(r io.Reader) iter.Seq2[GeneTree, error] {
 			if !yield(g, nil) {
 				return
 			}
+			lines.EndRecord() // only here, so that endless comments are refused
 		}
 		if err := lines.Err(); err != nil {
 			yield(GeneTree{}, err)
 		}
 	}
 }
+
+// startOfTree allows for a spreadsheet's quote and a mark such as [&R].
+var startOfTree = regexp.MustCompile(`^"?\s*(\[[^\]]*\]\s*)*\(`)
 
 // spacedThousands matches a number like 1 200, lest it be read as 1 and a name.
 var spacedThousands = regexp.MustCompile(`^\d{1,3} \d{3}( |$)`)

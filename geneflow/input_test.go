@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/ramus-phylo/ramus/tree"
 )
 
 var testTaxa = Taxa{Triplet: [3]string{"A", "B", "C"}, Outgroup: []string{"O", "P_q"}, Other: []string{"X"}}
@@ -87,11 +89,24 @@ func TestBadTrees(t *testing.T) {
 		"tree\tsites\tname\n" + first:                        "a header needs a #",
 		"(((A:1,B:1):1,C:1):1,(O:1,P_q:1):1);\t9\tg":         `"X" is in no tree`,
 		"((((A:1,B:1):1,X:1):1,C:1):1,(O:1,P_q:1):1);\t9\tg": "no locus is left after filtering 1 trees (dropped: triplet_paraphyly 1)",
-		" " + first: "indented",
-		"":          "no gene trees",
+		" " + first:      "indented",
+		"\t\"" + first:   "indented",
+		" [&R] " + first: "indented",
+		"":               "no gene trees",
 	} {
 		_, err := selectText(text, Filters{})
 		wantError(t, err, want)
+	}
+}
+
+func TestTreesMadeInGo(t *testing.T) {
+	_, err := Select(func(yield func(GeneTree, error) bool) { yield(GeneTree{Name: "g", Sites: 9}, nil) }, testTaxa, Filters{})
+	wantError(t, err, `"g": there is no tree`)
+
+	full, _ := tree.Parse(fullTree)
+	sel, err := selectText(GeneTree{Name: "a\tb\nc", Sites: 9, Tree: full}.String(), Filters{})
+	if err != nil || sel.Loci[0].Name != "a b c" {
+		t.Errorf("got %+v, error %v", sel, err)
 	}
 }
 
@@ -106,12 +121,13 @@ func TestTaxa(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"":                            "no line",
-		"triplet: A B":                "line 1: the triplet has 2 names",
-		"triplet: A B C":              "no outgroup",
-		"triplet: A B C\noutgrup: O":  `line 2: a line of the taxon file begins with triplet, outgroup or other, not "outgrup"`,
-		"triplet: A B C\noutgroup: A": `"A" is named twice`,
-		"other: X\nother: Y":          "a second other line",
+		"":                                 "no line",
+		"triplet: A B":                     "line 1: the triplet has 2 names",
+		"triplet: A B C":                   "no outgroup",
+		"triplet: A B C\noutgrup: O":       `line 2: a line of the taxon file begins with triplet, outgroup or other, not "outgrup"`,
+		"triplet: A B C\noutgroup: A":      `"A" is named twice`,
+		strings.Repeat("#\n", maxSettings): "too large",
+		"other: X\nother: Y":               "a second other line",
 	} {
 		_, err := ReadTaxa(strings.NewReader(text))
 		wantError(t, err, want)
@@ -148,6 +164,7 @@ nb_ILS_times = 1`
 		"fixed_pab = 0,4":                  "decimal point",
 		"fixed_theta = 0":                  "theta is held at 0",
 		"min_d = half":                     `"half" is not a number`,
+		strings.Repeat("1 ", maxSettings):  "too large",
 		"min_d =":                          "no value",
 		"min_d = 1\nmin_d = 2":             "twice",
 		"verbose = 2":                      "0 or 1",

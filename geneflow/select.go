@@ -174,6 +174,9 @@ type reducer struct {
 type census struct{ triplet, outgroup, other int }
 
 func checkTree(t *tree.Tree) error {
+	if t == nil {
+		return errors.New("there is no tree")
+	}
 	if err := t.Validate(); err != nil {
 		return err
 	}

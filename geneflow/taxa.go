@@ -27,7 +27,7 @@ type Taxa struct {
 //
 // Words are separated by blanks and any of : = , and ;.
 func ReadTaxa(r io.Reader) (Taxa, error) {
-	lines := newLines(r)
+	lines := newLines(r, maxSettings)
 	lists := map[string][]string{}
 	for lines.Next() {
 		words := splitWords(string(lines.Bytes()))

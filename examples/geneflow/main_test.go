@@ -52,13 +52,22 @@ func TestRefusals(t *testing.T) {
 	const good = "(((A:.1,B:.1):.1,C:.1):.1,O:.1);\t90\tg\n"
 	clitest.Pipe(t, program, good, "-").Want(2, "--taxa")
 	for _, c := range []struct{ trees, control, want string }{
-		{good + "((A:1,B:1):1,C:1,O:1);\t9\tg2", "", `line 2: "g2": the tree is unrooted`},
+		{good + "((A:1,B:1):1,C:1,O:1);\t9\tg2", "", `geneflow: stdin: line 2: "g2": the tree is unrooted`},
 		{"(((A:1,B):1,C:1):1,O:1);\t9\tg", "", "no length"},
 		{"(((A:1,B:1):1,c:1):1,O:1);\t9\tg", "", `"C" is in no tree`},
 		{good, "max_bl = 1", "no locus is left"},
-		{good, "speed = 9", "a.opt: "},
+		{good, "speed = 9", "a.opt: line 1: "},
 		{good, "fixed_pab = 0.6\nfixed_pac = 0.6", "past their bound"},
 	} {
 		clitest.Pipe(t, program, c.trees, "-", "--taxa", taxa, "--control", clitest.Input(t, "a.opt", c.control)).Want(1, c.want)
+	}
+}
+
+func TestIndentedTreesAreCounted(t *testing.T) {
+	const line = "(((A:.01,B:.01):.01,C:.02):.01,O:.03);\t900\tg\n"
+	taxa := clitest.Input(t, "a.tax", "triplet: A, B, C\noutgroup: O\n")
+	o := clitest.Pipe(t, program, line+" "+line, "-", "--taxa", taxa, "--model", "aphid").Want(0, "1 more were skipped")
+	if o.Number("indented") != 1 || o.Number("loci") != 1 {
+		t.Errorf("summary: %v", o.Summary())
 	}
 }

@@ -46,7 +46,7 @@ func summarize(r *cli.Run, kept *geneflow.Selection, res *geneflow.Result) {
 		"model": res.Model.String(), "trees": kept.Trees, "loci": len(kept.Loci), "dropped": dropped, "topologies": topologies,
 		"log_likelihood": res.LogLikelihood, "log_likelihood_by_start": res.Starts, "converged": res.Converged,
 		"intervals": intervals, "asymmetry_p": res.Test.AsymmetryP, "gene_flow": res.Test.Verdict(),
-		"iterations": res.Iterations, "warnings": append([]string{}, res.Warnings...),
+		"indented": kept.Indented, "iterations": res.Iterations, "warnings": append([]string{}, res.Warnings...),
 	}
 	for q, e := range res.Estimates {
 		if summary[string(q)] = e.Value; e.HasInterval {
@@ -71,7 +71,7 @@ func reportLoci(r *cli.Run, taxa geneflow.Taxa, kept *geneflow.Selection, res *g
 		r.Printf("  %-24v%6d\n", geneflow.Filter(filter), n)
 	}
 	if kept.Indented > 0 {
-		r.Printf("Indented trees count as comments: %d more were skipped.\n", kept.Indented)
+		r.Printf("Warning: Indented trees count as comments: %d more were skipped.\n", kept.Indented)
 	}
 	n := res.Topologies
 	r.Printf("Topologies: %d ((AB)C), %d ((AC)B), %d ((BC)A), %d unresolved\n\n", n[0], n[1], n[2], n[3])

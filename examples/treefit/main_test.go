@@ -41,6 +41,7 @@ func TestMessages(t *testing.T) {
 	clitest.Run(t, program, genes, "--max-iter", "2").Want(0, "NOT CONVERGED")
 	clitest.Run(t, program, genes, "--model", "GY").Want(1, "g.fa", "stop codon", `"a"`, "4")
 	clitest.Run(t, program, clitest.Input(t, "g.fa", ">a\nATGA\n>b\nATGA\n"), "--model", "GY").Want(1, "multiple of")
+	clitest.Run(t, program, clitest.Input(t, "g.fa", ">a\nAAA\n>b\nA-A\n")).Want(0, "No site varies")
 	clitest.Run(t, program, genes, "--model", "GRT").Want(2, `unknown model "GRT"`)
 	clitest.Run(t, program, genes, "--tree", newick("(a,b,x);")).Want(1, "t.nwk", `"x"`, `"c"`)
 	clitest.Run(t, program, genes, "--tree", newick("(a:1,b:-1,c);")).Want(1, "negative", `"b"`)

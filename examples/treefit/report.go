@@ -15,6 +15,9 @@ func report(r *cli.Run, a seq.Alignment, fits []em.TreeResult) {
 	if slices.Contains(a.Insert, true) {
 		r.Printf("Insert columns were left out: %d.\n", a.Columns()-a.MatchColumns().Columns())
 	}
+	if best.Patterns.ConstantSites() == best.Patterns.Sites() {
+		r.Printf("Warning: No site varies, so the data say nothing about the rates of change.\n")
+	}
 	table := r.Table("models.tsv", "model", "log_likelihood", "parameters", "aic", "bic", "aic_rank", "bic_rank", "converged")
 	r.Printf("\n%-20s %15s %10s %14s %14s %9s\n", "model", "log-likelihood", "parameters", "BIC", "AIC", "AIC rank")
 	var all []cli.Results
