@@ -94,15 +94,17 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 		return err
 	}
 
+	// Cut short before its LR, a run must not let the asymmetry test decide alone.
+	tested := err == nil || res.Test.HasLR
 	writeLoci(r, kept.Loci, &res)
 	plotSources(r, taxa, &res)
-	summarize(r, &kept, &res)
+	summarize(r, &kept, &res, tested)
 	if res.Model == geneflow.Aphid {
 		r.Write("aphid.txt", func(w io.Writer) error { return geneflow.WriteAphidLine(w, kept.Loci, &res) })
 		r.Write("aphid.csv", func(w io.Writer) error { return geneflow.WriteAphidCSV(w, kept.Loci, &res) })
 	}
 	reportLoci(r, taxa, &kept, &res)
-	reportFit(r, &res, err != nil)
+	reportFit(r, &res, tested)
 	return err
 }
 

@@ -34,7 +34,7 @@ func species(taxa geneflow.Taxa) string {
 	return fmt.Sprintf("A = %s, B = %s, C = %s", taxa.Triplet[0], taxa.Triplet[1], taxa.Triplet[2])
 }
 
-func summarize(r *cli.Run, kept *geneflow.Selection, res *geneflow.Result) {
+func summarize(r *cli.Run, kept *geneflow.Selection, res *geneflow.Result, tested bool) {
 	dropped, topologies, intervals := cli.Results{}, cli.Results{}, cli.Results{}
 	for filter, n := range kept.Dropped {
 		dropped[geneflow.Filter(filter).String()] = n
@@ -45,13 +45,16 @@ func summarize(r *cli.Run, kept *geneflow.Selection, res *geneflow.Result) {
 	summary := cli.Results{
 		"model": res.Model.String(), "trees": kept.Trees, "loci": len(kept.Loci), "dropped": dropped, "topologies": topologies,
 		"log_likelihood": res.LogLikelihood, "log_likelihood_by_start": res.Starts, "converged": res.Converged,
-		"intervals": intervals, "asymmetry_p": res.Test.AsymmetryP, "gene_flow": res.Test.Verdict(),
+		"intervals": intervals, "asymmetry_p": res.Test.AsymmetryP,
 		"indented": kept.Indented, "iterations": res.Iterations, "warnings": append([]string{}, res.Warnings...),
 	}
 	for q, e := range res.Estimates {
 		if summary[string(q)] = e.Value; e.HasInterval {
 			intervals[string(q)] = []float64{e.Low, e.High}
 		}
+	}
+	if tested {
+		summary["gene_flow"] = res.Test.Verdict()
 	}
 	if res.Test.HasLR {
 		summary["lr"], summary["null_log_likelihood"] = res.Test.LR, res.Test.NullLogLikelihood
@@ -77,7 +80,7 @@ func reportLoci(r *cli.Run, taxa geneflow.Taxa, kept *geneflow.Selection, res *g
 	r.Printf("Topologies: %d ((AB)C), %d ((AC)B), %d ((BC)A), %d unresolved\n\n", n[0], n[1], n[2], n[3])
 }
 
-func reportFit(r *cli.Run, res *geneflow.Result, interrupted bool) {
+func reportFit(r *cli.Run, res *geneflow.Result, tested bool) {
 	r.Printf("The %v model: log-likelihood %.3f (by start: %.2f)\n", res.Model, res.LogLikelihood, res.Starts)
 	for _, q := range res.Model.Quantities() {
 		number := "%.4f"
@@ -95,7 +98,7 @@ func reportFit(r *cli.Run, res *geneflow.Result, interrupted bool) {
 	}
 	r.Printf("\nBy these estimates, %.1f%% of the loci conflict with the species tree through ILS and %.1f%% through gene flow.\n",
 		100*res.Estimates[geneflow.ConflictILS].Value, 100*res.Estimates[geneflow.ConflictGF].Value)
-	if !interrupted || res.Test.HasLR {
+	if tested {
 		r.Printf("%v\n", res.Test)
 	}
 	if p := res.Params; res.Test.HasLR && res.Test.Verdict() == geneflow.Evidence {
