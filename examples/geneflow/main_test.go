@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"math"
 	"strings"
 	"testing"
 
+	"github.com/ramus-phylo/ramus/examples/cli"
 	"github.com/ramus-phylo/ramus/examples/cli/clitest"
+	"github.com/spf13/pflag"
 )
 
 func TestDemoFindsItsPulse(t *testing.T) {
@@ -69,5 +72,21 @@ func TestIndentedTreesAreCounted(t *testing.T) {
 	o := clitest.Pipe(t, program, line+" "+line, "-", "--taxa", taxa, "--model", "aphid").Want(0, "1 more were skipped")
 	if o.Number("indented") != 1 || o.Number("loci") != 1 {
 		t.Errorf("summary: %v", o.Summary())
+	}
+}
+
+func TestInterruptedFitGivesNoVerdict(t *testing.T) {
+	stopped := program
+	stopped.Setup = func(flags *pflag.FlagSet) cli.Job {
+		job := program.Setup(flags)
+		return func(ctx context.Context, r *cli.Run) error {
+			ctx, cancel := context.WithCancel(ctx)
+			cancel()
+			return job(ctx, r)
+		}
+	}
+	s := clitest.Run(t, stopped, "--demo").Want(130, "has not converged").Summary()
+	if _, given := s["gene_flow"]; given || s["tau1"] == nil {
+		t.Errorf("summary: %v", s)
 	}
 }
