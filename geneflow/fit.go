@@ -37,7 +37,9 @@ func Fit(ctx context.Context, loci []Locus, opt Options) (Result, error) {
 	} else {
 		err = f.fitIntegrated(ctx)
 	}
-	if err != nil && !errors.Is(err, ctx.Err()) {
+	if errors.Is(err, optimize.ErrBadStart) && len(opt.Hold) > 0 {
+		return Result{}, fmt.Errorf("geneflow: the loci are as good as impossible under the held values (times and theta are in substitutions per site): %w", err)
+	} else if err != nil && !errors.Is(err, ctx.Err()) {
 		return Result{}, fmt.Errorf("geneflow: %w", err)
 	}
 	for q, value := range opt.Hold {

@@ -338,6 +338,22 @@ func TestIntervalCoverage(t *testing.T) {
 	}
 }
 
+// Aphid's scores have no gradient on a bound, which must not pass for the other
+// end of the interval.
+func TestAphidIntervalLeavesItsBound(t *testing.T) {
+	for seed, q := range map[uint64]Quantity{38: POld, 52: PBC, 58: PAC} {
+		loci, _ := simulate(t, seed, noFlow, 30, 1000)
+		res := mustFit(t, loci, Options{Model: Aphid, Intervals: true})
+		e := res.Estimates[q]
+		end := e.High
+		if q == POld {
+			end = e.Low
+		}
+		held := mustFit(t, loci, Options{Model: Aphid, Hold: map[Quantity]float64{q: end}})
+		near(t, fmt.Sprintf("the drop in lnL at %s = %g", q, end), res.LogLikelihood-held.LogLikelihood, 1.92, 0.05)
+	}
+}
+
 func BenchmarkLikelihood(b *testing.B) {
 	all, _ := simulate(b, 1, allFlows, 100_000, 1000)
 	for _, loci := range [][]Locus{all[:5000], all} {

@@ -103,6 +103,9 @@ func (p *profiler) walk(ctx context.Context, sign, bound, width float64) (end En
 			if s, err = p.challenge(ctx, penalty, s, !w.crossed(s)); s.cost < cost {
 				w.outer = math.Inf(1)
 			}
+			if err == nil && w.stuck(s) {
+				s, err = p.approach(ctx, sign, &w, s)
+			}
 		}
 		if err != nil {
 			break
@@ -146,6 +149,30 @@ func (p *profiler) challenge(ctx context.Context, at pin, s station, first bool)
 		if rival.cost < s.cost-riseTol/2 {
 			if s = rival; first {
 				break
+			}
+		}
+	}
+	return s, nil
+}
+
+// approach is the last resort of a walk that is stuck at s, as it is where an
+// open transform has no gradient left. A start that lies farther out shows that
+// there is room, but a pin far from it can fling the scores to where they stick
+// again. So this walks inward from the start, to the first point that is low
+// enough. It returns s if there is none.
+func (p *profiler) approach(ctx context.Context, sign float64, w *walker, s station) (station, error) {
+	for _, start := range p.starts {
+		at, target := station{scores: start}, sign*(p.quantity(p.dq, start)-p.estimate)
+		for ; finite(target) && target > max(w.inner.distance, w.aim/4); target /= 2 {
+			var err error
+			if at, err = p.refit(ctx, pin{sign, target, target / 10}, at, p.opt.Tol); errors.Is(err, ErrBadStart) {
+				break
+			} else if err != nil {
+				return s, err
+			}
+			if at.height < 1 && !w.stuck(at) && at.distance > w.inner.distance {
+				w.outer = math.Inf(1) // it came from a refit that was flung
+				return at, nil
 			}
 		}
 	}

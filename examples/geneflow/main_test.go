@@ -59,6 +59,7 @@ func TestRefusals(t *testing.T) {
 		{"(((A:1,B):1,C:1):1,O:1);\t9\tg", "", "no length"},
 		{"(((A:1,B:1):1,c:1):1,O:1);\t9\tg", "", `"C" is in no tree`},
 		{good, "max_bl = 1", "no locus is left"},
+		{"(((A:.1,C:.1):.1,B:.1):.1,O:.1);\t90\tg", "fixed_theta = 1e-15\nfixed_pac = 0\nfixed_pbc = 0", "impossible under the held values"},
 		{good, "speed = 9", "a.opt: line 1: "},
 		{good, "fixed_pab = 0.6\nfixed_pac = 0.6", "past their bound"},
 	} {

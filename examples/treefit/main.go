@@ -109,6 +109,9 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 	slices.SortStableFunc(fits, func(a, b em.TreeResult) int { return cmp.Compare(a.BIC(), b.BIC()) })
 	r.Summary(cli.Results{"neighbor_joining": s.tree == ""})
 	report(r, data.Alignment, fits)
+	if s.opt.FixLengths {
+		checkUnits(r, fits[0])
+	}
 	// The best fit so far is written in full even after Ctrl-C.
 	return cmp.Or(write(context.WithoutCancel(ctx), r, data.Alignment, fits[0]), err)
 }

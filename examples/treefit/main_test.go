@@ -47,6 +47,7 @@ func TestMessages(t *testing.T) {
 	clitest.Run(t, program, genes, "--tree", newick("(a:1,b:-1,c);")).Want(1, "negative", `"b"`)
 	clitest.Run(t, program, genes, "--tree", newick("(a:1,b,c:1);"), "--fix-lengths").Want(1, "no length", `"b"`)
 	clitest.Run(t, program, genes, "--tree", newick("(a:0,b:0,c:1);"), "--fix-lengths").Want(1, "site 6 is impossible")
+	clitest.Run(t, program, genes, "--tree", newick("(a:6,b:6,c:9);"), "--fix-lengths").Want(0, "not in years")
 	clitest.Run(t, program, genes, "--fix-lengths").Want(2, "needs --tree")
 	clitest.Run(t, program, genes, "--model", "JC", "--model", "LG").Want(2, "cannot be compared")
 	clitest.Run(t, program, "--demo", "--model", "LG").Want(1, "looks like DNA")

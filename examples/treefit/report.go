@@ -80,3 +80,11 @@ func printEstimates(r *cli.Run, fit em.TreeResult) {
 		r.Printf("On its %s bound: %s, at %.4g.\n", map[bool]string{false: "lower", true: "upper"}[b.Upper], b.Parameter, b.Value)
 	}
 }
+
+// checkUnits catches a dated tree, on which the likelihood is flat.
+func checkUnits(r *cli.Run, fit em.TreeResult) {
+	const saturated = 2 // substitutions per letter
+	if mean := fit.Tree.Length() / float64(len(fit.Tree.Nodes)); mean > saturated*float64(fit.Model.Alphabet().Width()) {
+		r.Printf("Warning: The fixed branches are so long that the estimates mean little. They must be in substitutions per site, not in years.\n")
+	}
+}
