@@ -61,10 +61,10 @@ type AlignOptions struct {
 	// [AlignAccurate] adds long gaps and overhangs to a [*tkf.Model], and takes
 	// any other process as it is.
 	//
-	// If it is nil, proteins and translated codons get weights trained on Pfam,
-	// or under [AlignFSA] TKF92 with LG and the rates that Holmes and Large found
-	// for Pfam. For DNA, TKF92 with HKY85 is fitted to the sequences, and with
-	// F81 for any other alphabet.
+	// If it is nil, proteins and translated codons get BLOSUM62 with gaps that
+	// avoid hydrophobic stretches, or under [AlignFSA] TKF92 with LG and the rates
+	// that Holmes and Large found for Pfam. For DNA, TKF92 with HKY85 is fitted to
+	// the sequences, and with F81 for any other alphabet.
 	Model tkf.Process
 	// Alphabet is that of the sequences. nil means the model's, or else a guess.
 	Alphabet *seq.Alphabet
@@ -104,7 +104,7 @@ type Aligned struct {
 	Confidence []float64
 
 	Alphabet *seq.Alphabet
-	Model    tkf.Process // as given or fitted; nil for the trained protein weights
+	Model    tkf.Process // as given or fitted; nil for BLOSUM62
 	Distinct int         // sequences, apart from copies and empty ones
 	Pairs    int         // that were compared
 	// Strays are the rows that hardly align with any other.

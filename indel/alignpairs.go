@@ -17,7 +17,7 @@ import (
 )
 
 // compare finds the likely matches of the pairs. It also returns the model that
-// it used, unless that was the trained protein weights.
+// it used, unless that was the tuned protein weights.
 func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOptions) (*msa.Library, tkf.Process, error) {
 	alphabet, sequences, model := in.alphabet, in.distinct, opt.Model
 	if model == nil && alphabet.IsCodon() {
@@ -94,27 +94,20 @@ func processMatcher(model tkf.Process, sequences [][]seq.Symbol, workers int) ms
 	}
 }
 
-// proteinMatcher scores every pair by one table.
-func proteinMatcher(ctx context.Context, sequences [][]seq.Symbol, workers int) msa.Matcher {
-	letters := newPairLetters(seq.Protein, sequences)
-	weights := letters.weights(ctmc.LG().Freqs(), func(a, b int) float64 { return math.Exp2(0.4*blosum62[a][b] - 0.015) })
-	weights.Gaps = [2]paircrf.Gap{{Open: 0.012, Extend: 0.5}, {Open: 0.0009, Extend: 0.9}}
-	spaces := make([]paircrf.Workspace, workers)
-	return func(worker int, dst []msa.Match, x, y int) ([]msa.Match, error) {
-		return spaces[worker].Posteriors(ctx, dst, weights, &letters.sequences[x], &letters.sequences[y], msa.Least)
-	}
-}
-
 // longGapMatcher adds long gaps and overhangs to a model's pair HMM. It aligns a
 // pair at a middling time, and again at the one that best explains the matches.
 func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Symbol, workers int) (msa.Matcher, error) {
 	letters := newPairLetters(model.Alphabet(), sequences)
 	var byTime [12]*paircrf.Weights
+	var logOdds [len(byTime)][]float32
 	const middling = 7
 	for k := range byTime {
 		var err error
 		if byTime[k], err = letters.longGapWeights(model, 0.4*math.Pow(1.5, float64(k-middling))/model.Subst().MeanRate()); err != nil {
 			return nil, err
+		}
+		for _, odds := range byTime[k].Odds {
+			logOdds[k] = append(logOdds[k], float32(math.Log(float64(odds))))
 		}
 	}
 	spaces := make([]paircrf.Workspace, workers)
@@ -128,7 +121,7 @@ func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Sym
 		for k, w := range byTime {
 			sum := 0.0
 			for _, m := range matches[len(dst):] {
-				sum += float64(m.Prob * w.Scores[int(first.Letters[m.I])*w.Letters+int(second.Letters[m.J])])
+				sum += float64(m.Prob * logOdds[k][int(first.Letters[m.I])*w.Letters+int(second.Letters[m.J])])
 			}
 			if sum > top {
 				best, top = k, sum
@@ -170,9 +163,10 @@ func newPairLetters(a *seq.Alphabet, sequences [][]seq.Symbol) pairLetters {
 	return p
 }
 
-// weights scores each pair of letters by the mean odds of their states.
+// weights gives each pair of letters the mean odds of their states. The overhangs
+// suit whole proteins and genes, and the gaps are left for the caller.
 func (p pairLetters) weights(freqs []float64, odds func(a, b int) float64) *paircrf.Weights {
-	w := &paircrf.Weights{Letters: len(p.states), Overhangs: paircrf.Overhangs}
+	w := &paircrf.Weights{Letters: len(p.states), Overhangs: [2]paircrf.Gap{{Open: 0.02, Extend: 0.5}, {Open: 0.01, Extend: 0.98}}}
 	for _, x := range p.states {
 		for _, y := range p.states {
 			var sum, mass float64
@@ -184,11 +178,11 @@ func (p pairLetters) weights(freqs []float64, odds func(a, b int) float64) *pair
 					}
 				}
 			}
-			score := 0.0 // for a letter that the model has never seen
+			mean := 1.0 // for a letter that the model has never seen
 			if mass > 0 {
-				score = max(math.Log2(sum/mass), -paircrf.MaxScore)
+				mean = min(max(sum/mass, 1.0/paircrf.MaxOdds), paircrf.MaxOdds)
 			}
-			w.Scores = append(w.Scores, float32(score))
+			w.Odds = append(w.Odds, float32(mean))
 		}
 	}
 	return w

@@ -61,8 +61,8 @@ func (l *Library) Progressive(ctx context.Context, guide Guide) (*Alignment, err
 	return a, nil
 }
 
-// join aligns a part to the columns of another so as to maximize the weighted
-// sum of scores between them, and returns the columns of the two together.
+// join aligns a part to the columns of another so as to maximize the sum of
+// scores between them, and returns the columns of the two together.
 func (a *Alignment) join(small part, large []int32) []int32 {
 	l := a.lib
 	ends := a.groupByColumn(small)
@@ -73,7 +73,6 @@ func (a *Alignment) join(small part, large []int32) []int32 {
 	for i := range small.columns {
 		from := len(a.cells)
 		for _, r := range a.members[ends[i]:ends[i+1]] {
-			weight := l.weight[l.owner[r]]
 			for _, e := range l.of(r) {
 				j := a.place[a.column[e.to]]
 				if j == 0 || e.score == 0 {
@@ -82,7 +81,7 @@ func (a *Alignment) join(small part, large []int32) []int32 {
 				if a.gains[j] == 0 {
 					a.cells = append(a.cells, cell{i: int32(i), j: j - 1})
 				}
-				a.gains[j] += weight * l.weight[l.owner[e.to]] * float32(e.score)
+				a.gains[j] += float32(e.score)
 			}
 		}
 		for k := from; k < len(a.cells); k++ {
@@ -140,7 +139,7 @@ func (a *Alignment) groupByColumn(p part) (ends []int32) {
 }
 
 // Rejoin takes some sequences out, as an alignment of their own, and joins them
-// to the rest again. The weighted sum of scores cannot fall.
+// to the rest again. The sum of scores cannot fall.
 func (a *Alignment) Rejoin(sequences []int32) {
 	a.number(a.order)
 	moved := make([]int32, len(a.order)+1) // how many residues leave each column

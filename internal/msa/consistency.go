@@ -12,12 +12,13 @@ import (
 const maxWitnesses = 32
 
 // MakeConsistent does one round of the consistency transformation. The score of
-// a match of x and y becomes the mean, by the sequences' weights, of P_xy for
-// each of the two and of P_xz·P_zy for each z that is paired with both.
+// a match of x and y becomes the mean of P_xy, counted once for each of the two,
+// and of P_xz·P_zy for each z that is paired with both.
 func (l *Library) MakeConsistent(ctx context.Context) error {
 	type scratch struct {
-		sums           []uint64  // by residue
-		witness, total []float32 // by sequence
+		sums    []uint64 // by residue
+		witness []bool   // by sequence
+		shared  []uint64 // likewise
 	}
 	workers := make([]scratch, parallel.Workers(l.threads, l.sequences()))
 	// Each match is worked out once, under its earlier residue.
@@ -25,10 +26,9 @@ func (l *Library) MakeConsistent(ctx context.Context) error {
 	err := parallel.For(ctx, l.threads, l.sequences(), func(worker, x int) error {
 		s := &workers[worker]
 		if s.sums == nil {
-			*s = scratch{make([]uint64, len(l.owner)), make([]float32, l.sequences()), make([]float32, l.sequences())}
+			*s = scratch{make([]uint64, len(l.owner)), make([]bool, l.sequences()), make([]uint64, l.sequences())}
 		}
-		l.weighWitnesses(x, s.witness, s.total)
-		const unit = 256 // keeps the weights' fractions in the integer sums
+		l.pickWitnesses(x, s.witness, s.shared)
 		var fresh []uint16
 		for r := l.first[x]; r < l.first[x+1]; r++ {
 			later := l.from(r, l.first[x+1])
@@ -39,15 +39,13 @@ func (l *Library) MakeConsistent(ctx context.Context) error {
 				s.sums[e.to] = 0
 			}
 			for _, e := range l.of(r) {
-				if w := s.witness[l.owner[e.to]]; w > 0 && e.score >= certain/200 {
-					spread(s.sums, l.of(e.to), later[0].to, uint64(int64(w*unit*float32(e.score))))
+				if s.witness[l.owner[e.to]] && e.score >= certain/200 {
+					spread(s.sums, l.of(e.to), later[0].to, uint64(e.score))
 				}
 			}
 			for _, e := range later {
-				y := l.owner[e.to]
-				own := l.weight[x] + l.weight[y]
-				sum := own*float32(e.score) + float32(int64(s.sums[e.to]))/(unit*certain)
-				fresh = append(fresh, uint16(min(sum/(own+s.total[y])+0.5, certain)))
+				terms := (2 + s.shared[l.owner[e.to]]) * certain
+				fresh = append(fresh, uint16(min((2*certain*uint64(e.score)+s.sums[e.to]+terms/2)/terms, certain)))
 			}
 		}
 		scores[x] = slices.Clone(fresh)
@@ -77,19 +75,19 @@ func spread(sums []uint64, entries []entry, first int32, factor uint64) {
 	}
 }
 
-// weighWitnesses sets the weight of each sequence as a witness for x, and for
-// each partner of x the total weight of the witnesses that it is paired with.
-func (l *Library) weighWitnesses(x int, witness, total []float32) {
+// pickWitnesses marks the witnesses for x among its partners, and counts for each
+// partner the witnesses that it is paired with.
+func (l *Library) pickWitnesses(x int, witness []bool, shared []uint64) {
 	linked := l.linked[x]
 	for _, y := range linked {
-		witness[y], total[y] = 0, 0
+		witness[y], shared[y] = false, 0
 	}
 	n := min(len(linked), maxWitnesses)
 	for k := range n {
 		z := linked[(k*len(linked)/n+x)%len(linked)]
-		witness[z] = l.weight[z]
+		witness[z] = true
 		for _, y := range l.linked[z] {
-			total[y] += l.weight[z]
+			shared[y]++
 		}
 	}
 }

@@ -1,9 +1,6 @@
 package msa
 
-import (
-	"container/heap"
-	"slices"
-)
+import "container/heap"
 
 // A Guide is a tree as a list of joins. A cluster is named after its first
 // sequence, so each step joins Y into X.
@@ -43,24 +40,6 @@ func (l *Library) Guide() Guide {
 		alike[c.v] = nil
 	}
 	return guide
-}
-
-// Clades returns the sequences below each node of the tree but the root.
-func (g Guide) Clades() [][]int32 {
-	members := make([][]int32, len(g)+1)
-	for x := range members {
-		members[x] = []int32{int32(x)}
-	}
-	var clades [][]int32
-	for _, step := range g {
-		small, large := members[step.X], members[step.Y]
-		if len(small) > len(large) {
-			small, large = large, small
-		}
-		clades = append(clades, slices.Clip(small), slices.Clip(large))
-		members[step.X] = append(large, small...)
-	}
-	return clades
 }
 
 // A candidate is a merger of two clusters or columns.

@@ -40,7 +40,6 @@ type Library struct {
 	pairs   []Pair    // in order
 	linked  [][]int32 // for each sequence, those it is paired with, in order
 	similar []float32 // for each pair, the expected share of the shorter one that can be aligned
-	weight  []float32 // of each sequence
 	start   []int     // of each residue's entries, which are in order of to
 	entries []entry
 	threads int
@@ -57,7 +56,7 @@ func NewLibrary(ctx context.Context, lengths []int, pairs []Pair, budget, thread
 	l := &Library{pairs: pairs, threads: threads, first: make([]int32, 1), linked: make([][]int32, len(lengths))}
 	for x, n := range lengths {
 		l.owner = append(l.owner, slices.Repeat([]int32{int32(x)}, n)...)
-		l.first, l.weight = append(l.first, int32(len(l.owner))), append(l.weight, 1)
+		l.first = append(l.first, int32(len(l.owner)))
 	}
 	shorter := 0
 	for _, p := range pairs {

@@ -5,10 +5,7 @@
 package paircrf
 
 //go:noescape
-func scoreAVX2(tape []float32, x []float32, y []float32, stride int, table []float32, features int)
-
-//go:noescape
-func forwardAVX2(tape []float32, x []float32, y []float32, stride int, gaps *[2][2]float32)
+func forwardAVX2(tape []float32, x []float32, y []float32, stride int, gaps *[2][2]float32, table []float32)
 
 //go:noescape
 func backwardAVX2(tape []float32, x []float32, y []float32, stride int, gaps *[2][2]float32, probs []float32, least float32, hits []byte)

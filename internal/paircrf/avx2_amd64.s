@@ -4,136 +4,6 @@
 
 #include "textflag.h"
 
-DATA most<>+0(SB)/4, $0x41600000
-DATA most<>+4(SB)/4, $0x41600000
-DATA most<>+8(SB)/4, $0x41600000
-DATA most<>+12(SB)/4, $0x41600000
-DATA most<>+16(SB)/4, $0x41600000
-DATA most<>+20(SB)/4, $0x41600000
-DATA most<>+24(SB)/4, $0x41600000
-DATA most<>+28(SB)/4, $0x41600000
-GLOBL most<>(SB), RODATA|NOPTR, $32
-
-DATA least<>+0(SB)/4, $0xc1600000
-DATA least<>+4(SB)/4, $0xc1600000
-DATA least<>+8(SB)/4, $0xc1600000
-DATA least<>+12(SB)/4, $0xc1600000
-DATA least<>+16(SB)/4, $0xc1600000
-DATA least<>+20(SB)/4, $0xc1600000
-DATA least<>+24(SB)/4, $0xc1600000
-DATA least<>+28(SB)/4, $0xc1600000
-GLOBL least<>(SB), RODATA|NOPTR, $32
-
-DATA series0<>+0(SB)/4, $0x3f800000
-DATA series0<>+4(SB)/4, $0x3f800000
-DATA series0<>+8(SB)/4, $0x3f800000
-DATA series0<>+12(SB)/4, $0x3f800000
-DATA series0<>+16(SB)/4, $0x3f800000
-DATA series0<>+20(SB)/4, $0x3f800000
-DATA series0<>+24(SB)/4, $0x3f800000
-DATA series0<>+28(SB)/4, $0x3f800000
-GLOBL series0<>(SB), RODATA|NOPTR, $32
-
-DATA series1<>+0(SB)/4, $0x3f317096
-DATA series1<>+4(SB)/4, $0x3f317096
-DATA series1<>+8(SB)/4, $0x3f317096
-DATA series1<>+12(SB)/4, $0x3f317096
-DATA series1<>+16(SB)/4, $0x3f317096
-DATA series1<>+20(SB)/4, $0x3f317096
-DATA series1<>+24(SB)/4, $0x3f317096
-DATA series1<>+28(SB)/4, $0x3f317096
-GLOBL series1<>(SB), RODATA|NOPTR, $32
-
-DATA series2<>+0(SB)/4, $0x3e75fd26
-DATA series2<>+4(SB)/4, $0x3e75fd26
-DATA series2<>+8(SB)/4, $0x3e75fd26
-DATA series2<>+12(SB)/4, $0x3e75fd26
-DATA series2<>+16(SB)/4, $0x3e75fd26
-DATA series2<>+20(SB)/4, $0x3e75fd26
-DATA series2<>+24(SB)/4, $0x3e75fd26
-DATA series2<>+28(SB)/4, $0x3e75fd26
-GLOBL series2<>(SB), RODATA|NOPTR, $32
-
-DATA series3<>+0(SB)/4, $0x3d64fe24
-DATA series3<>+4(SB)/4, $0x3d64fe24
-DATA series3<>+8(SB)/4, $0x3d64fe24
-DATA series3<>+12(SB)/4, $0x3d64fe24
-DATA series3<>+16(SB)/4, $0x3d64fe24
-DATA series3<>+20(SB)/4, $0x3d64fe24
-DATA series3<>+24(SB)/4, $0x3d64fe24
-DATA series3<>+28(SB)/4, $0x3d64fe24
-GLOBL series3<>(SB), RODATA|NOPTR, $32
-
-DATA series4<>+0(SB)/4, $0x3c1e5fb2
-DATA series4<>+4(SB)/4, $0x3c1e5fb2
-DATA series4<>+8(SB)/4, $0x3c1e5fb2
-DATA series4<>+12(SB)/4, $0x3c1e5fb2
-DATA series4<>+16(SB)/4, $0x3c1e5fb2
-DATA series4<>+20(SB)/4, $0x3c1e5fb2
-DATA series4<>+24(SB)/4, $0x3c1e5fb2
-DATA series4<>+28(SB)/4, $0x3c1e5fb2
-GLOBL series4<>(SB), RODATA|NOPTR, $32
-
-// func scoreAVX2(tape []float32, x []float32, y []float32, stride int, table []float32, features int)
-// Requires: AVX, AVX2, FMA3
-TEXT ·scoreAVX2(SB), NOSPLIT, $0-112
-	MOVQ  x_base+24(FP), AX
-	MOVQ  y_base+48(FP), CX
-	MOVQ  tape_base+0(FP), DX
-	MOVQ  tape_len+8(FP), BX
-	MOVQ  stride+72(FP), SI
-	LEAQ  (DX)(BX*4), BX
-	SHLQ  $0x02, SI
-	LEAQ  (SI)(SI*2), DI
-	MOVQ  table_base+80(FP), DI
-	MOVQ  features+104(FP), R9
-	LEAQ  (SI)(SI*4), R8
-	IMULQ SI, R9
-	ADDQ  R8, R9
-
-cells:
-	VMOVUPS    (AX)(SI*4), Y0
-	VADDPS     (CX)(SI*4), Y0, Y0
-	VCVTPS2DQ  Y0, Y0
-	VPCMPEQD   Y0, Y0, Y1
-	VXORPS     Y0, Y0, Y2
-	VMOVUPS    Y2, Y3
-	VGATHERDPS Y1, (DI)(Y0*4), Y3
-	MOVQ       R8, R10
-	VMOVUPS    (AX)(R10*1), Y0
-	VADDPS     (CX)(R10*1), Y0, Y2
-	JMP        more
-
-feature:
-	ADDQ        SI, R10
-	VMOVUPS     (AX)(R10*1), Y0
-	VFMADD231PS (CX)(R10*1), Y0, Y2
-
-more:
-	CMPQ        R10, R9
-	JB          feature
-	VADDPS      Y3, Y2, Y2
-	VMINPS      most<>+0(SB), Y2, Y2
-	VMAXPS      least<>+0(SB), Y2, Y2
-	VCVTPS2DQ   Y2, Y0
-	VCVTDQ2PS   Y0, Y1
-	VSUBPS      Y1, Y2, Y2
-	VMOVUPS     series4<>+0(SB), Y1
-	VFMADD213PS series3<>+0(SB), Y2, Y1
-	VFMADD213PS series2<>+0(SB), Y2, Y1
-	VFMADD213PS series1<>+0(SB), Y2, Y1
-	VFMADD213PS series0<>+0(SB), Y2, Y1
-	VPSLLD      $0x17, Y0, Y0
-	VPADDD      Y0, Y1, Y1
-	VMOVUPS     Y1, (DX)
-	ADDQ        $0x20, AX
-	ADDQ        $0x20, CX
-	ADDQ        $0x00000080, DX
-	CMPQ        DX, BX
-	JB          cells
-	VZEROUPPER
-	RET
-
 DATA one<>+0(SB)/4, $0x3f800000
 DATA one<>+4(SB)/4, $0x3f800000
 DATA one<>+8(SB)/4, $0x3f800000
@@ -144,9 +14,9 @@ DATA one<>+24(SB)/4, $0x3f800000
 DATA one<>+28(SB)/4, $0x3f800000
 GLOBL one<>(SB), RODATA|NOPTR, $32
 
-// func forwardAVX2(tape []float32, x []float32, y []float32, stride int, gaps *[2][2]float32)
-// Requires: AVX, FMA3
-TEXT ·forwardAVX2(SB), NOSPLIT, $0-88
+// func forwardAVX2(tape []float32, x []float32, y []float32, stride int, gaps *[2][2]float32, table []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·forwardAVX2(SB), NOSPLIT, $0-112
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         tape_base+0(FP), DX
@@ -155,23 +25,34 @@ TEXT ·forwardAVX2(SB), NOSPLIT, $0-88
 	LEAQ         (DX)(BX*4), BX
 	SHLQ         $0x02, SI
 	LEAQ         (SI)(SI*2), DI
-	MOVQ         gaps+80(FP), R8
-	VBROADCASTSS (R8), Y0
-	VBROADCASTSS 4(R8), Y1
-	VBROADCASTSS 8(R8), Y2
-	VBROADCASTSS 12(R8), Y3
+	LEAQ         (SI)(SI*4), R8
+	MOVQ         gaps+80(FP), R9
+	VBROADCASTSS (R9), Y0
+	VBROADCASTSS 4(R9), Y1
+	VBROADCASTSS 8(R9), Y2
+	VBROADCASTSS 12(R9), Y3
+	MOVQ         table_base+88(FP), R9
 
 cells:
+	VMOVUPS     (AX)(SI*4), Y4
+	VADDPS      (CX)(SI*4), Y4, Y4
+	VCVTPS2DQ   Y4, Y4
+	VPCMPEQD    Y4, Y4, Y5
+	VXORPS      Y4, Y4, Y6
+	VGATHERDPS  Y5, (R9)(Y4*4), Y6
+	VMOVUPS     (AX)(R8*1), Y4
+	VMULPS      (CX)(R8*1), Y4, Y4
+	VMULPS      Y4, Y6, Y6
+	VMOVUPS     Y6, (DX)
 	VMOVUPS     (AX), Y4
 	VMOVUPS     (CX), Y5
-	VMOVUPS     one<>+0(SB), Y6
-	VMULPS      Y4, Y5, Y7
-	VDIVPS      Y7, Y6, Y6
-	VMULPS      Y5, Y6, Y5
-	VMULPS      Y4, Y6, Y4
+	VMOVUPS     one<>+0(SB), Y7
+	VMULPS      Y4, Y5, Y8
+	VDIVPS      Y8, Y7, Y7
+	VMULPS      Y5, Y7, Y5
+	VMULPS      Y4, Y7, Y4
 	VMOVUPS     Y5, 32(DX)
 	VMOVUPS     Y4, 64(DX)
-	VMOVUPS     (DX), Y6
 	VMULPS      (AX)(DI*1), Y6, Y7
 	VMULPS      (CX)(DI*1), Y7, Y7
 	VMULPS      Y0, Y7, Y8
@@ -230,6 +111,7 @@ TEXT ·backwardAVX2(SB), NOSPLIT, $0-144
 	LEAQ         (DX)(BX*4), BX
 	SHLQ         $0x02, SI
 	LEAQ         (SI)(SI*2), DI
+	LEAQ         (SI)(SI*4), R8
 	MOVQ         gaps+80(FP), R8
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1

@@ -1,7 +1,5 @@
 package paircrf
 
-import "math"
-
 // A kernel does the cells of one antidiagonal, which do not depend on each
 // other. With y stored backward, those cells lie at consecutive places of both
 // sequences, and x and y start at the first of them.
@@ -12,10 +10,8 @@ import "math"
 // four vectors for every eight cells. A kernel always finishes its last block,
 // so it leaves rubbish in up to seven places past the antidiagonal's end.
 type kernel struct {
-	// score tapes the odds of each match.
-	score func(tape, x, y []float32, stride int, table []float32, features int)
 	// forward works in units of the total weight of the cell up and to the left.
-	forward func(tape, x, y []float32, stride int, gaps *[2][2]float32)
+	forward func(tape, x, y []float32, stride int, gaps *[2][2]float32, table []float32)
 	// backward replaces the probability of the match down and to the right of
 	// each cell by the cell's own, and sets a bit of hits if that reaches least.
 	backward func(tape, x, y []float32, stride int, gaps *[2][2]float32, probs []float32, least float32, hits []byte)
@@ -31,7 +27,7 @@ const (
 	flexPlane
 	letterPlane // those of x and y add up to an index of the table
 	biasPlane
-	featurePlanes
+	planes
 )
 
 // The vectors of a block of tape.
@@ -43,50 +39,12 @@ const (
 	block
 )
 
-const (
-	// MaxScore bounds the size of a match's score, in bits.
-	MaxScore = 14
-	// negligible is a floor on probabilities, above the slow denormal numbers.
-	negligible = 0x1p-60
-)
+// negligible is a floor on probabilities, above the slow denormal numbers.
+const negligible = 0x1p-60
 
-var portableKernel = &kernel{scoreGo, forwardGo, backwardGo}
+var portableKernel = &kernel{forwardGo, backwardGo}
 
 func vectorAt(s []float32, at int) *[lanes]float32 { return (*[lanes]float32)(s[at:]) }
-
-func scoreGo(tape, x, y []float32, stride int, table []float32, features int) {
-	for at := 0; len(tape) > 0; at, tape = at+lanes, tape[block:] {
-		var sums [lanes]float32
-		xLetter, yLetter := vectorAt(x, letterPlane*stride+at), vectorAt(y, letterPlane*stride+at)
-		xBias, yBias := vectorAt(x, biasPlane*stride+at), vectorAt(y, biasPlane*stride+at)
-		for k := range lanes {
-			sums[k] = table[int(xLetter[k]+yLetter[k])] + xBias[k] + yBias[k]
-		}
-		for p := featurePlanes; p < featurePlanes+features; p++ {
-			f, g := vectorAt(x, p*stride+at), vectorAt(y, p*stride+at)
-			for k := range lanes {
-				sums[k] += f[k] * g[k]
-			}
-		}
-		odds := vectorAt(tape, tapedOdds)
-		for k, s := range &sums {
-			odds[k] = Odds(s)
-		}
-	}
-}
-
-// Odds returns 2^s to five digits, with s clipped to ±MaxScore.
-func Odds(s float32) float32 {
-	if s > MaxScore {
-		s = MaxScore
-	} else if s < -MaxScore {
-		s = -MaxScore
-	}
-	whole := int32(s+(MaxScore+0.5)) - MaxScore
-	f := s - float32(whole)
-	power := 1 + f*(0.69312419+f*(0.24022349+f*(0.05590643+f*0.00966637)))
-	return math.Float32frombits(math.Float32bits(power) + uint32(whole<<23))
-}
 
 // carriers are the vectors of a side that the two passes use.
 type carriers struct{ link, short, long, flex *[lanes]float32 }
@@ -98,12 +56,15 @@ func carriersAt(side []float32, stride, at int) carriers {
 	}
 }
 
-func forwardGo(tape, x, y []float32, stride int, gaps *[2][2]float32) {
+func forwardGo(tape, x, y []float32, stride int, gaps *[2][2]float32, table []float32) {
 	short, long := gaps[0], gaps[1]
 	for at := 0; len(tape) > 0; at, tape = at+lanes, tape[block:] {
 		t, row, col := (*[block]float32)(tape), carriersAt(x, stride, at), carriersAt(y, stride, at)
+		xLetter, yLetter := vectorAt(x, letterPlane*stride+at), vectorAt(y, letterPlane*stride+at)
+		xBias, yBias := vectorAt(x, biasPlane*stride+at), vectorAt(y, biasPlane*stride+at)
 		for k := range lanes {
-			perLeft, perUp, odds := 1/row.link[k], 1/col.link[k], t[tapedOdds+k]
+			perLeft, perUp := 1/row.link[k], 1/col.link[k]
+			odds := table[int(xLetter[k]+yLetter[k])] * xBias[k] * yBias[k]
 			total := odds + row.short[k] + col.short[k] + row.long[k] + col.long[k]
 			opening := odds * row.flex[k] * col.flex[k]
 			row.short[k] = (short[0]*opening + short[1]*row.short[k]) * perUp
@@ -111,7 +72,7 @@ func forwardGo(tape, x, y []float32, stride int, gaps *[2][2]float32) {
 			row.long[k] = (long[0]*opening + long[1]*row.long[k]) * perUp
 			col.long[k] = (long[0]*opening + long[1]*col.long[k]) * perLeft
 			row.link[k], col.link[k] = total*perUp, total*perLeft
-			t[tapedPerLeft+k], t[tapedPerUp+k], t[tapedTotal+k] = perLeft, perUp, total
+			t[tapedOdds+k], t[tapedPerLeft+k], t[tapedPerUp+k], t[tapedTotal+k] = odds, perLeft, perUp, total
 		}
 	}
 }

@@ -9,5 +9,5 @@ var vectorKernel = func() *kernel {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return nil
 	}
-	return &kernel{scoreAVX2, forwardAVX2, backwardAVX2}
+	return &kernel{forwardAVX2, backwardAVX2}
 }()

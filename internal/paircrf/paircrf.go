@@ -2,9 +2,9 @@
 // conditional random field with short gaps, long gaps and overhangs.
 //
 // An alignment is a chain of one or more matches. Its weight is the product of
-// 2^score for each match, a weight for each gap between two matches, and one for
+// the odds of each match, a weight for each gap between two matches, and one for
 // the overhang at each end. A gap or an overhang skips residues of one sequence
-// only. Scores and gap weights may depend on the residues nearby.
+// only. Odds and gap weights may depend on the residues nearby.
 //
 // The forward pass keeps only the ratios between the weights of neighboring
 // cells, which are bounded however long or unlike the sequences are. The
@@ -24,27 +24,23 @@ import (
 // should lie between 1e-6 and 1, and Extend between 1e-3 and 1.
 type Gap struct{ Open, Extend float64 }
 
-// Overhangs are weights that suit whole proteins and genes.
-var Overhangs = [2]Gap{{Open: 0.02, Extend: 0.5}, {Open: 0.01, Extend: 0.98}}
+// MaxOdds bounds the odds of a match, and its inverse bounds them from below.
+const MaxOdds = 1 << 14
 
 // Weights are the parts of a model that do not depend on position.
 type Weights struct {
 	Letters   int
-	Scores    []float32 // of a match in bits, at [letter of x * Letters + letter of y]
+	Odds      []float32 // of a match, at [letter of x * Letters + letter of y]
 	Gaps      [2]Gap    // their weights add
 	Overhangs [2]Gap    // likewise
 }
 
-// A Sequence holds what the model sees at each position. All but Letters may be
-// nil, and the two sequences of a pair must have equally many features.
+// A Sequence holds what the model sees at each position. The odds of matching
+// x[i] and y[j] are multiplied by x.Bias[i]·y.Bias[j], and the weight of a gap
+// after that match by x.Flex[i]·y.Flex[j]. Either may be nil, for all 1.
 type Sequence struct {
-	Letters []int32
-	// The score of matching x[i] and y[j] gains x.Bias[i] + y.Bias[j] and
-	// Σ_k x.Features[k][i]·y.Features[k][j].
-	Bias     []float32
-	Features [][]float32
-	// A gap after that match is x.Flex[i]·y.Flex[j] times as heavy.
-	Flex []float32
+	Letters    []int32
+	Bias, Flex []float32
 }
 
 // A Match is the probability that x[I] is aligned with y[J].
@@ -64,7 +60,6 @@ type Workspace struct {
 	weights      *Weights
 	gaps         [2][2]float32
 	n, m, stride int
-	features     int
 	x, y         []float32 // planes
 	tape         []float32
 	saved        []float32 // the carriers at the start of each stretch
@@ -121,10 +116,10 @@ func (w *Workspace) load(weights *Weights, x, y *Sequence) {
 	if w.kernel = vectorKernel; w.kernel == nil || w.Portable {
 		w.kernel = portableKernel
 	}
-	w.weights, w.n, w.m, w.features = weights, len(x.Letters), len(y.Letters), len(x.Features)
+	w.weights, w.n, w.m = weights, len(x.Letters), len(y.Letters)
 	w.stride = (max(w.n, w.m)/lanes + 2) * lanes
-	w.x, w.y = w.planes(w.x, x, weights.Letters), w.planes(w.y, y, 1)
-	for p := flexPlane; p < featurePlanes+w.features; p++ {
+	w.x, w.y = w.layOut(w.x, x, weights.Letters), w.layOut(w.y, y, 1)
+	for p := flexPlane; p < planes; p++ {
 		slices.Reverse(w.y[p*w.stride:][:w.m])
 	}
 	for c, g := range weights.Gaps {
@@ -147,21 +142,18 @@ func (w *Workspace) load(weights *Weights, x, y *Sequence) {
 	w.hits = resize(w.hits, w.stride/lanes)
 }
 
-// planes lays out a sequence, padded with harmless values.
-func (w *Workspace) planes(dst []float32, s *Sequence, letterScale int) []float32 {
-	dst = resize(dst, (featurePlanes+w.features)*w.stride)
+// layOut fills the planes of a sequence, padded with harmless values.
+func (w *Workspace) layOut(dst []float32, s *Sequence, letterScale int) []float32 {
+	dst = resize(dst, planes*w.stride)
 	clear(dst)
 	for i := range w.stride {
-		dst[linkPlane*w.stride+i], dst[flexPlane*w.stride+i] = 1, 1
+		dst[linkPlane*w.stride+i], dst[flexPlane*w.stride+i], dst[biasPlane*w.stride+i] = 1, 1, 1
 	}
 	for i, letter := range s.Letters {
 		dst[letterPlane*w.stride+i] = float32(int(letter) * letterScale)
 	}
 	copy(dst[flexPlane*w.stride:], s.Flex)
 	copy(dst[biasPlane*w.stride:], s.Bias)
-	for k, f := range s.Features {
-		copy(dst[(featurePlanes+k)*w.stride:], f)
-	}
 	return dst
 }
 
@@ -224,8 +216,7 @@ func (w *Workspace) forward(from, to int, noteEnds bool) {
 		}
 		w.tape = w.tape[:len(w.tape)+taped]
 		tape, x, y := w.tape[len(w.tape)-taped:], w.x[first:], w.y[w.m-1-d+first:]
-		w.kernel.score(tape, x, y, w.stride, w.weights.Scores, w.features)
-		w.kernel.forward(tape, x, y, w.stride, &w.gaps)
+		w.kernel.forward(tape, x, y, w.stride, &w.gaps, w.weights.Odds)
 
 		if noteEnds && d >= w.m-1 {
 			w.lastCol[first] = end{float64(tape[tapedOdds] / tape[tapedTotal]), float64(x[0])}

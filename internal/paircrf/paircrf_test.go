@@ -17,22 +17,19 @@ func randomWeights(rng *rand.Rand) *Weights {
 		if k%5 == 0 {
 			score += 3.5
 		}
-		w.Scores = append(w.Scores, float32(score))
+		w.Odds = append(w.Odds, float32(math.Exp2(score)))
 	}
 	w.Gaps = [2]Gap{{0.1 * (rng.Float64() + 1e-3), 0.01 + 0.6*rng.Float64()}, {0.002, 0.9}}
 	w.Overhangs = [2]Gap{{0.1, 0.5}, {0.01, 0.98}}
 	return w
 }
 
-func randomSequence(rng *rand.Rand, n, features int) *Sequence {
-	s := &Sequence{Features: make([][]float32, features)}
+func randomSequence(rng *rand.Rand, n int) *Sequence {
+	s := new(Sequence)
 	for range n {
 		s.Letters = append(s.Letters, rng.Int32N(4))
-		s.Bias = append(s.Bias, rng.Float32()-0.5)
+		s.Bias = append(s.Bias, rng.Float32()+0.5)
 		s.Flex = append(s.Flex, 0.2+2*rng.Float32())
-		for k := range s.Features {
-			s.Features[k] = append(s.Features[k], rng.Float32()-0.5)
-		}
 	}
 	return s
 }
@@ -65,12 +62,9 @@ func enumerate(w *Weights, x, y *Sequence) map[[2]int32]float64 {
 		}
 		for a := i + 1; a < n; a++ {
 			for b := j + 1; b < m; b++ {
-				score := w.Scores[int(x.Letters[a])*w.Letters+int(y.Letters[b])] + x.Bias[a] + y.Bias[b]
-				for k := range x.Features {
-					score += x.Features[k][a] * y.Features[k][b]
-				}
+				odds := w.Odds[int(x.Letters[a])*w.Letters+int(y.Letters[b])] * x.Bias[a] * y.Bias[b]
 				if gap := skip(gaps, flex, a-i-1, b-j-1); gap > 0 {
-					extend(append(chain, [2]int32{a, b}), weight*gap*math.Exp2(float64(score)))
+					extend(append(chain, [2]int32{a, b}), weight*gap*float64(odds))
 				}
 			}
 		}
@@ -109,8 +103,7 @@ func TestAgainstEnumeration(t *testing.T) {
 	workspaces := []*Workspace{{}, {Portable: true}, {tapeLimit: 70}}
 	rapid.Check(t, func(t *rapid.T) {
 		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		features := rng.IntN(3)
-		weights, x, y := randomWeights(rng), randomSequence(rng, rng.IntN(6), features), randomSequence(rng, rng.IntN(11), features)
+		weights, x, y := randomWeights(rng), randomSequence(rng, rng.IntN(6)), randomSequence(rng, rng.IntN(11))
 		if rng.IntN(2) == 0 {
 			x, y = y, x
 		}
@@ -125,7 +118,7 @@ func TestKernelsAndCheckpointsAgree(t *testing.T) {
 	workspaces := []*Workspace{{}, {Portable: true}, {tapeLimit: 3000}}
 	rapid.Check(t, func(t *rapid.T) {
 		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		weights, x, y := randomWeights(rng), randomSequence(rng, rng.IntN(90), 2), randomSequence(rng, rng.IntN(90), 2)
+		weights, x, y := randomWeights(rng), randomSequence(rng, rng.IntN(90)), randomSequence(rng, rng.IntN(90))
 		want := posteriors(t, workspaces[0], weights, x, y, 1e-5)
 		for _, w := range workspaces[1:] {
 			compare(t, posteriors(t, w, weights, x, y, 1e-5), want, 1e-4)
@@ -138,7 +131,7 @@ func TestKernelsAndCheckpointsAgree(t *testing.T) {
 func TestLatePathWins(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	weights := randomWeights(rng)
-	a, b := randomSequence(rng, 900, 0).Letters, randomSequence(rng, 1300, 0).Letters
+	a, b := randomSequence(rng, 900).Letters, randomSequence(rng, 1300).Letters
 	x, y := &Sequence{Letters: slices.Concat(a, b)}, &Sequence{Letters: slices.Concat(b, a)}
 	probs := posteriors(t, new(Workspace), weights, x, y, 0.5)
 	alone := posteriors(t, new(Workspace), weights, &Sequence{Letters: b}, &Sequence{Letters: b}, 0.5)
@@ -151,7 +144,7 @@ func TestLatePathWins(t *testing.T) {
 
 func BenchmarkPosteriors(b *testing.B) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	weights, x := randomWeights(rng), randomSequence(rng, 300, 6)
+	weights, x := randomWeights(rng), randomSequence(rng, 300)
 	for name, w := range map[string]*Workspace{"vector": {}, "portable": {Portable: true}} {
 		b.Run(name, func(b *testing.B) {
 			var matches []Match

@@ -5,7 +5,6 @@ package main
 //go:generate go run . -out ../../paircrf/avx2_amd64.s -stubs ../../paircrf/avx2_amd64.go -pkg paircrf
 
 import (
-	"fmt"
 	"math"
 
 	. "github.com/mmcloughlin/avo/build"
@@ -23,7 +22,6 @@ const (
 
 func main() {
 	ConstraintExpr("!purego")
-	score()
 	forward()
 	backward()
 	Generate()
@@ -39,28 +37,31 @@ func constant(name string, value float32) operand.Mem {
 
 // A sweep walks along one antidiagonal.
 type sweep struct {
-	x, y, tape, end, stride, stride3 reg.Register
+	x, y, tape, end, stride, stride3, stride5 reg.Register
 }
 
 func newSweep() sweep {
 	s := sweep{
 		x: Load(Param("x").Base(), GP64()), y: Load(Param("y").Base(), GP64()),
 		tape: Load(Param("tape").Base(), GP64()), end: Load(Param("tape").Len(), GP64()),
-		stride: Load(Param("stride"), GP64()), stride3: GP64(),
+		stride: Load(Param("stride"), GP64()), stride3: GP64(), stride5: GP64(),
 	}
 	LEAQ(operand.Mem{Base: s.tape, Index: s.end, Scale: 4}, s.end)
 	SHLQ(operand.U8(2), s.stride)
 	LEAQ(operand.Mem{Base: s.stride, Index: s.stride, Scale: 2}, s.stride3)
+	LEAQ(operand.Mem{Base: s.stride, Index: s.stride, Scale: 4}, s.stride5)
 	return s
 }
 
-// plane addresses the current vector in one of the first five planes of a side.
+// plane addresses the current vector in a plane of a side.
 func (s sweep) plane(side reg.Register, p int) operand.Mem {
 	switch p {
 	case 0:
 		return operand.Mem{Base: side}
 	case 3:
 		return operand.Mem{Base: side, Index: s.stride3, Scale: 1}
+	case 5:
+		return operand.Mem{Base: side, Index: s.stride5, Scale: 1}
 	}
 	return operand.Mem{Base: side, Index: s.stride, Scale: uint8(p)}
 }
@@ -102,70 +103,28 @@ func gapWeights() (open, extend [2]reg.VecVirtual) {
 	return open, extend
 }
 
-func score() {
-	most, least := constant("most", 14), constant("least", -14)
-	var series [5]operand.Mem
-	for k, c := range [...]float32{1, 0.69312419, 0.24022349, 0.05590643, 0.00966637} {
-		series[k] = constant(fmt.Sprint("series", k), c)
-	}
-	TEXT("scoreAVX2", NOSPLIT, "func(tape, x, y []float32, stride int, table []float32, features int)")
+func forward() {
+	one := constant("one", 1)
+	TEXT("forwardAVX2", NOSPLIT, "func(tape, x, y []float32, stride int, gaps *[2][2]float32, table []float32)")
 	Pragma("noescape")
 	s := newSweep()
+	open, extend := gapWeights()
 	table := Load(Param("table").Base(), GP64())
-	first, last := GP64(), Load(Param("features"), GP64())
-	LEAQ(operand.Mem{Base: s.stride, Index: s.stride, Scale: bias - 1}, first)
-	IMULQ(s.stride, last)
-	ADDQ(first, last)
 	s.loop(func() {
 		index, mask, sum := load(s.plane(s.x, letter)), YMM(), YMM()
 		VADDPS(s.plane(s.y, letter), index, index)
 		VCVTPS2DQ(index, index)
 		VPCMPEQD(index, index, mask)
 		VXORPS(index, index, sum)
-		looked := load(sum)
-		VGATHERDPS(mask, operand.Mem{Base: table, Index: index, Scale: 4}, looked)
-		at := GP64()
-		MOVQ(first, at)
-		ofX, ofY := operand.Mem{Base: s.x, Index: at, Scale: 1}, operand.Mem{Base: s.y, Index: at, Scale: 1}
-		VADDPS(ofY, load(ofX), sum)
-		JMP(operand.LabelRef("more"))
-		Label("feature")
-		ADDQ(s.stride, at)
-		VFMADD231PS(ofY, load(ofX), sum)
-		Label("more")
-		CMPQ(at, last)
-		JB(operand.LabelRef("feature"))
-		VADDPS(looked, sum, sum)
-		VMINPS(most, sum, sum)
-		VMAXPS(least, sum, sum)
+		VGATHERDPS(mask, operand.Mem{Base: table, Index: index, Scale: 4}, sum)
+		VMULPS(product(s.plane(s.y, bias), load(s.plane(s.x, bias))), sum, sum)
+		VMOVUPS(sum, s.taped(odds))
 
-		whole, rounded := YMM(), YMM()
-		VCVTPS2DQ(sum, whole)
-		VCVTDQ2PS(whole, rounded)
-		VSUBPS(rounded, sum, sum)
-		power := load(series[4])
-		for k := 3; k >= 0; k-- {
-			VFMADD213PS(series[k], sum, power)
-		}
-		VPSLLD(operand.U8(23), whole, whole)
-		VPADDD(whole, power, power)
-		VMOVUPS(power, s.taped(odds))
-	})
-}
-
-func forward() {
-	one := constant("one", 1)
-	TEXT("forwardAVX2", NOSPLIT, "func(tape, x, y []float32, stride int, gaps *[2][2]float32)")
-	Pragma("noescape")
-	s := newSweep()
-	open, extend := gapWeights()
-	s.loop(func() {
 		left, up, per := load(s.plane(s.x, link)), load(s.plane(s.y, link)), load(one)
 		VDIVPS(product(left, up), per, per)
 		byLeft, byUp := product(up, per), product(left, per)
 		VMOVUPS(byLeft, s.taped(perLeft))
 		VMOVUPS(byUp, s.taped(perUp))
-		sum := load(s.taped(odds))
 		opening := product(s.plane(s.y, flex), product(s.plane(s.x, flex), sum))
 		sides := [2]struct {
 			base reg.Register
