@@ -150,7 +150,7 @@ func (c *CherryCounts) differenceOf(other *CherryCounts) string {
 	return ""
 }
 
-var countsFormat = store.Format{Name: "ramus-cherry-counts", Version: 1}
+var countsFormat = store.Format{Name: "ramus-cherry-counts", Version: 1, MaxPayload: 256 << 20}
 
 // countsFile is the payload of a count file. The alphabet is the model's too.
 type countsFile struct {
@@ -187,7 +187,7 @@ func WriteCherryCounts(w io.Writer, c *CherryCounts) error {
 }
 
 // ReadCherryCounts reads a count file, gzipped or not. It refuses one that is
-// cut or damaged.
+// cut, damaged or over 256 MiB, which is the record of about two million families.
 func ReadCherryCounts(r io.Reader) (*CherryCounts, error) {
 	var file countsFile
 	payload, err := countsFormat.ReadBinary(textio.NewReader(r))

@@ -15,8 +15,8 @@ type CherryOptions struct {
 	// Count says how cherries are found. Its Model is that of the first round,
 	// and its Seed and Threads serve the mixtures too.
 	Count CountOptions
-	// Fit tunes each round's [Maraschino]. A mixture takes its Options and its
-	// Constraint, and needs the joint likelihood.
+	// Fit tunes each round's [Maraschino]. A mixture takes its Options,
+	// Constraint and priors, and needs the joint likelihood.
 	Fit MaraschinoOptions
 	// Rounds is how often cherries are counted and the model fitted, each time
 	// with the matrix of the round before. 0 means 2, or 3 under [Ancestors].
@@ -142,6 +142,12 @@ func fitCounts(ctx context.Context, counts *CherryCounts, opt MaraschinoOptions)
 	if len(counts.Families) == 0 && len(counts.Skipped) > 0 {
 		return CherryResult{}, fmt.Errorf("em: every family was skipped, starting with: %s", counts.Skipped[0].Reason)
 	}
+	if err := counts.Validate(); err != nil {
+		return CherryResult{}, err
+	}
+	if !counts.hasChange() {
+		return CherryResult{}, errors.New("em: the cherries hold no substitution to learn from; a family needs two aligned rows that are related but not the same")
+	}
 	settings, err := counts.Settings.resolve(counts.Alphabet)
 	if err != nil {
 		return CherryResult{}, err
@@ -171,7 +177,10 @@ func (r *CherryResult) fitMixture(ctx context.Context, found []Cherries, opt Che
 	if err != nil {
 		return err
 	}
-	mixing := CherryMixtureOptions{opt.Fit.Options, opt.Fit.Constraint, opt.Starts, opt.Count.Seed, opt.Count.Threads}
+	mixing := CherryMixtureOptions{
+		Options: opt.Fit.Options, Constraint: opt.Fit.Constraint, IndelPrior: opt.Fit.IndelPrior, SubstPrior: opt.Fit.SubstPrior,
+		Starts: opt.Starts, Seed: opt.Count.Seed, Threads: opt.Count.Threads,
+	}
 	classes, rates := opt.Classes, []tkf.Rates(nil)
 	if opt.Components > 1 {
 		classes, rates = opt.Components, []tkf.Rates{start.Rates()}

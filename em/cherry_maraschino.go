@@ -39,9 +39,9 @@ type MaraschinoOptions struct {
 	SubstPrior *SubstPrior
 }
 
-func (opt MaraschinoOptions) indelPrior() IndelPrior {
-	if opt.IndelPrior != nil {
-		return *opt.IndelPrior
+func indelPriorOrWeak(p *IndelPrior) IndelPrior {
+	if p != nil {
+		return *p
 	}
 	return WeakIndelPrior()
 }
@@ -67,7 +67,7 @@ func Maraschino(ctx context.Context, start *ctmc.Model, counts CherryTensor, opt
 	case start == nil || !start.Alphabet().Equal(counts.Alphabet):
 		return none, fmt.Errorf("em: the counts need a starting matrix for the %s alphabet", counts.Alphabet)
 	case floats.Sum(counts.Matches) == 0:
-		return none, errors.New("em: the cherries hold no matched residues; a family needs two aligned rows that are not the same")
+		return none, errors.New("em: the cherries hold no matched residues")
 	case opt.MaxIter < 0 || !(opt.Tol >= 0):
 		return none, fmt.Errorf("em: MaxIter %d and Tol %g must not be negative", opt.MaxIter, opt.Tol)
 	}
@@ -122,7 +122,7 @@ func (b TimeBins) ancestors() (rows, residues float64) {
 }
 
 func fitCherryIndels(ctx context.Context, counts CherryTensor, opt MaraschinoOptions) (Result[tkf.Rates], error) {
-	bins, r := counts.timeBins(), 0.5
+	bins, prior, r := counts.timeBins(), indelPriorOrWeak(opt.IndelPrior), 0.5
 	if opt.TKF91 {
 		r = 0
 	}
@@ -130,9 +130,9 @@ func fitCherryIndels(ctx context.Context, counts CherryTensor, opt MaraschinoOpt
 	start := tkf.RatesForLength(0.05, r, (residues+1)/(rows+1))
 	// The conditional likelihood has no M-step in closed form.
 	if opt.QuasiNewton || opt.Conditional {
-		return smoothIndels(start, bins, opt.indelPrior(), opt.Conditional).maximize(ctx, Options{MaxIter: opt.MaxIter, Tol: opt.Tol})
+		return smoothIndels(start, bins, prior, opt.Conditional).maximize(ctx, Options{MaxIter: opt.MaxIter, Tol: opt.Tol})
 	}
-	return FitIndel(ctx, start, bins, opt.indelPrior(), Options{MaxIter: opt.MaxIter, Tol: opt.Tol * 1e-4, NoAcceleration: opt.NoAcceleration})
+	return FitIndel(ctx, start, bins, prior, Options{MaxIter: opt.MaxIter, Tol: opt.Tol * 1e-4, NoAcceleration: opt.NoAcceleration})
 }
 
 func fitCherryMatrix(ctx context.Context, start *ctmc.Model, counts CherryTensor, opt MaraschinoOptions) (Result[*ctmc.Model], error) {

@@ -27,6 +27,12 @@ type CherryMixtureOptions struct {
 
 	// Constraint says what is free in the matrices, and what the classes share.
 	Constraint Constraint
+	// IndelPrior is the prior on each component's rates. nil means [WeakIndelPrior].
+	IndelPrior *IndelPrior
+	// SubstPrior is the prior on each matrix. nil means that each also explains
+	// as many residues as it has states, evolving under the start for unit time.
+	SubstPrior *SubstPrior
+
 	// Starts is the number of random starts. Each has 20 E-steps, and the best
 	// goes on. 0 means 4.
 	Starts int
@@ -41,9 +47,8 @@ type CherryMixtureOptions struct {
 // starts from variations on one model, such as that of [Maraschino].
 //
 // The components, of which there can be 128, come heaviest first unless the
-// constraint has FreqBlocks, and are in the time unit of the cherries. Each has a
-// prior worth a few residues of the start. If ctx ends, the best mixture so far
-// comes with ctx's error.
+// constraint has FreqBlocks, and are in the time unit of the cherries. If ctx
+// ends, the best mixture so far comes with ctx's error.
 func FitCherryMixture(ctx context.Context, start *tkf.Model, components int, families []Cherries, opt CherryMixtureOptions) (Result[*tkf.Mixture], error) {
 	if start == nil {
 		return Result[*tkf.Mixture]{}, errors.New("em: a mixture needs a model to start from")
@@ -159,6 +164,8 @@ func fitClasses(ctx context.Context, matrix *ctmc.Model, rates []tkf.Rates, clas
 type classLearner struct {
 	classifier
 	constraint Constraint
+	indelPrior IndelPrior
+	substPrior SubstPrior
 	// Every class also explains these histories. As a prior that suits any
 	// constraint, whichever parameters the classes share.
 	pseudo ctmc.Stats
@@ -168,7 +175,11 @@ func newClassLearner(center *ctmc.Model, opt CherryMixtureOptions) *classLearner
 	n := center.Size()
 	l := &classLearner{
 		classifier: classifier{cellLayout: cellLayout{center.Alphabet(), cherryTimes()}, threads: opt.Threads},
-		constraint: opt.Constraint, pseudo: ctmc.NewStats(n),
+		constraint: opt.Constraint, indelPrior: indelPriorOrWeak(opt.IndelPrior), pseudo: ctmc.NewStats(n),
+	}
+	if opt.SubstPrior != nil {
+		l.substPrior = *opt.SubstPrior
+		return l
 	}
 	for ij, rate := range center.Rates() {
 		if i, residues := ij/n, float64(n)*center.Freq(ij/n); i == ij%n {
@@ -230,7 +241,7 @@ func (l *classLearner) Maximize(ctx context.Context, m mixtureParams, totals wei
 		if m.rates == nil {
 			return nil
 		}
-		fit, err := FitIndel(ctx, m.rates[k], tensor.timeBins(), WeakIndelPrior(), Options{Tol: 1e-8})
+		fit, err := FitIndel(ctx, m.rates[k], tensor.timeBins(), l.indelPrior, Options{Tol: 1e-8})
 		next.rates[k] = fit.Model
 		return err
 	})
@@ -243,19 +254,19 @@ func (l *classLearner) Maximize(ctx context.Context, m mixtureParams, totals wei
 			return err
 		})
 		if err == nil {
-			next.substs, err = MaximizeClasses(next.substs, stats, l.constraint, SubstPrior{})
+			next.substs, err = MaximizeClasses(next.substs, stats, l.constraint, l.substPrior)
 		}
 	}
 	return next, err
 }
 
 func (l *classLearner) LogPrior(m mixtureParams) float64 {
-	sum := 0.0
+	sum := l.substPrior.logDensityOfClasses(m.substs, l.constraint)
 	for k, w := range m.weights {
 		sum += math.Log(w) + substObjective(m.substs[k], l.pseudo, SubstPrior{})
 	}
 	for _, r := range m.rates {
-		sum += WeakIndelPrior().LogDensity(r)
+		sum += l.indelPrior.LogDensity(r)
 	}
 	return sum
 }

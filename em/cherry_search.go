@@ -28,11 +28,14 @@ func (f smoothFit[M]) maximize(ctx context.Context, opt Options) (Result[M], err
 		best.Iterations, best.Converged = 1, err == nil
 		return best, err
 	}
-	// The search runs in units of standard errors, and on the gain alone.
-	base, evaluations := best.Objective, 1
+	// The search runs on the gain alone, and on the square roots of the factors
+	// in units of their standard errors. In logarithms a rate that overshot
+	// toward 0 would lose its gradient, and stay there.
+	base, evaluations, roots := best.Objective, 1, make([]float64, len(shift))
 	loss := func(grad, z []float64) float64 {
 		for i := range shift {
-			shift[i] = z[i] / math.Sqrt(f.information[i])
+			roots[i] = 1 + z[i]/(2*math.Sqrt(f.information[i]))
+			shift[i] = math.Log(roots[i] * roots[i])
 		}
 		evaluations++
 		at, slopes, err := f.evaluate(shift)
@@ -40,7 +43,7 @@ func (f smoothFit[M]) maximize(ctx context.Context, opt Options) (Result[M], err
 			return math.Inf(1)
 		}
 		for i := range grad {
-			grad[i] = -slopes[i] / math.Sqrt(f.information[i])
+			grad[i] = -slopes[i] / (roots[i] * math.Sqrt(f.information[i]))
 		}
 		if at.Objective > best.Objective {
 			if best = at; opt.Progress != nil {

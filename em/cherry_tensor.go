@@ -103,6 +103,17 @@ func (t CherryTensor) setTransitions(flat []float64) {
 	}
 }
 
+// hasChange reports whether any match is of two different states.
+func (t CherryTensor) hasChange() bool {
+	n := t.Alphabet.Size()
+	for i, count := range t.Matches {
+		if count > 0 && i/n%n != i%n {
+			return true
+		}
+	}
+	return false
+}
+
 // add adds counts of the same shape.
 func (t CherryTensor) add(other CherryTensor) {
 	floats.Add(t.Matches, other.Matches)

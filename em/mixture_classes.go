@@ -85,19 +85,23 @@ func (p *mixedParts) conformClasses(substs []*ctmc.Model) ([]*ctmc.Model, error)
 	return MaximizeClasses(substs, stats, p.constraint, SubstPrior{})
 }
 
-// logClassesPrior counts shared parameters once, as [MaximizeClasses] does.
-func (p *mixedParts) logClassesPrior(substs []*ctmc.Model) (sum float64) {
+func (p *mixedParts) logClassesPrior(substs []*ctmc.Model) float64 {
 	if !p.fitsClasses() {
 		return 0
 	}
-	freqs, exchange := SubstPrior{Freqs: p.substPrior.Freqs}, SubstPrior{Jumps: p.substPrior.Jumps, Dwell: p.substPrior.Dwell}
+	return p.substPrior.logDensityOfClasses(substs, p.constraint)
+}
+
+// logDensityOfClasses counts shared parameters once, as [MaximizeClasses] does.
+func (p SubstPrior) logDensityOfClasses(substs []*ctmc.Model, c Constraint) (sum float64) {
+	freqs, exchange := SubstPrior{Freqs: p.Freqs}, SubstPrior{Jumps: p.Jumps, Dwell: p.Dwell}
 	share := 1.0
-	if p.constraint.SharedExchange {
+	if c.SharedExchange {
 		share /= float64(len(substs))
 	}
 	for k, m := range substs {
 		sum += share * exchange.logDensity(m)
-		if blocks := p.constraint.FreqBlocks; k >= len(blocks) || slices.Index(blocks, blocks[k]) == k {
+		if blocks := c.FreqBlocks; k >= len(blocks) || slices.Index(blocks, blocks[k]) == k {
 			sum += freqs.logDensity(m)
 		}
 	}

@@ -98,7 +98,11 @@ func reportFit(r *cli.Run, fit em.CherryResult) {
 	var listed []cli.Results
 	r.Printf("%s, in events per substitution per site:\n  weight  rate    lambda     mu         r\n", fit.Single.Name())
 	for k, c := range classes {
-		panels = append(panels, cli.Matrix{Title: fmt.Sprintf("Matrix %d of %d, weight %.2f", k+1, len(classes), c.Weight), Model: c.Matrix})
+		title := "The learned matrix"
+		if len(classes) > 1 {
+			title = fmt.Sprintf("Class %d: weight %.2f, rate %.2f", k+1, c.Weight, c.Matrix.MeanRate())
+		}
+		panels = append(panels, cli.Matrix{Title: title, Model: c.Matrix})
 		listed = append(listed, cli.Results{"weight": c.Weight, "rate": c.Matrix.MeanRate(), "lambda": c.Rates.Lambda, "mu": c.Rates.Mu, "r": c.Rates.R})
 		r.Printf("  %-7.3f %-7.3f %-10.4g %-10.4g %.4g\n", c.Weight, c.Matrix.MeanRate(), c.Rates.Lambda, c.Rates.Mu, c.Rates.R)
 	}

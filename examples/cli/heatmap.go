@@ -30,7 +30,7 @@ func (r *Run) HeatMaps(name string, panels ...Matrix) {
 	const margin, bars, legend = 34, 44, 60
 	n := vg.Length(panels[0].Model.Size())
 	cell := min(40, max(8, 300/n))
-	width, height := n*cell+2*margin, n*cell+bars+2*margin+10
+	width, height := n*cell+2*margin, n*cell+bars+2*margin+22
 	columns := int(math.Ceil(math.Sqrt(float64(len(panels)))))
 	rows := (len(panels) + columns - 1) / columns
 	commonest := 0.0
@@ -42,7 +42,7 @@ func (r *Run) HeatMaps(name string, panels ...Matrix) {
 			corner := vg.Point{X: width*vg.Length(k%columns) + margin + 10, Y: c.Max.Y - height*vg.Length(k/columns) - margin - 10}
 			label(c, corner.Add(vg.Point{X: n * cell / 2, Y: margin - 4}), 12, p.Title)
 			drawMatrix(c, corner, cell, p.Model.Normalized())
-			floor := corner.Y - n*cell - bars - 6
+			floor := corner.Y - n*cell - bars - 18
 			for i, f := range p.Model.Freqs() {
 				fill(c, vg.Point{X: corner.X + (vg.Length(i)+0.15)*cell, Y: floor}, 0.7*cell, bars*vg.Length(f/commonest), Color(0))
 			}
@@ -62,6 +62,7 @@ func drawMatrix(c draw.Canvas, corner vg.Point, cell vg.Length, m *ctmc.Model) {
 		letters, size := a.Decode([]seq.Symbol{seq.Symbol(i)}), min(10, 0.9*cell/vg.Length(a.Width())*1.2)
 		label(c, at(float64(i)+0.5, 0).Sub(vg.Point{X: 9}), size, letters)
 		label(c, at(0, float64(i)+0.5).Add(vg.Point{Y: 8}), size, letters)
+		label(c, at(float64(m.Size()), float64(i)+0.5).Sub(vg.Point{Y: 8}), size, letters)
 		for j := i + 1; j < m.Size(); j++ {
 			shade := heat(math.Log10(exchange[0]))
 			fill(c, at(float64(i+1), float64(j)), cell, cell, shade)

@@ -2,8 +2,8 @@
 // for each pair and a rate for each column, without building a tree (Prillo, Wu
 // and Song 2024). It can also draw the ancestors of a given tree.
 //
-// Rows are symbols: those below the number of states are
-// residues, and every other is missing data.
+// Rows are symbols: those below the number of states are residues, and every
+// other is missing data.
 package fastcherries
 
 import (
@@ -43,13 +43,15 @@ func NewPairer[S ~uint16](rows [][]S, states int) *Pairer {
 	return p
 }
 
-// Pair returns ⌊n/2⌋ disjoint pairs of the n rows, in O(n log n) comparisons.
-// It splits the rows around two that are far apart, pairs each side, and then
-// pairs the two that were left over.
+// Pair returns ⌊n/2⌋ disjoint pairs of the n rows that have a residue, in
+// O(n log n) comparisons. It splits the rows around two that are far apart, pairs
+// each side, and then pairs the two that were left over.
 func (p *Pairer) Pair(ctx context.Context, rng *rand.Rand) ([][2]int, error) {
-	group := make([]member, p.rows)
-	for i := range group {
-		group[i].row = i
+	group := make([]member, 0, p.rows)
+	for i := range p.rows {
+		if slices.ContainsFunc(p.row(i), func(word uint64) bool { return word != 0 }) {
+			group = append(group, member{row: i})
+		}
 	}
 	p.rng, p.pairs = rng, nil
 	p.split(ctx, group, 3*bits.Len(uint(p.rows)))
@@ -100,6 +102,8 @@ func (p *Pairer) farthest(group []member, from int) int {
 // make every split lopsided, so past the given depth it cuts at the median.
 func (p *Pairer) split(ctx context.Context, group []member, depth int) int {
 	switch {
+	case len(group) == 0:
+		return -1
 	case len(group) == 1:
 		return group[0].row
 	case len(group) <= p.Small && p.Finish != nil:

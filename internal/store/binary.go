@@ -20,6 +20,9 @@ const (
 
 // WriteBinary writes a payload with its length and checksum.
 func (f Format) WriteBinary(w io.Writer, payload []byte) error {
+	if err := f.checkSize(int64(len(payload))); err != nil {
+		return err
+	}
 	if _, err := fmt.Fprintf(w, binaryHeader, f.Name, f.Version, len(payload), crc32.ChecksumIEEE(payload)); err != nil {
 		return err
 	}
@@ -57,6 +60,9 @@ func (f Format) ReadBinary(r io.Reader) ([]byte, error) {
 	if length < 0 || line != fmt.Sprintf(binaryHeader, name, version, length, sum) {
 		return nil, fmt.Errorf("%w: the first line is not that of a %s file", ErrDamaged, f.Name)
 	}
+	if err := f.checkSize(length); err != nil {
+		return nil, err
+	}
 
 	var payload bytes.Buffer
 	if _, err := io.CopyN(&payload, in, length); errors.Is(err, io.EOF) {
@@ -73,4 +79,11 @@ func (f Format) ReadBinary(r io.Reader) ([]byte, error) {
 		return nil, err
 	}
 	return payload.Bytes(), nil
+}
+
+func (f Format) checkSize(payload int64) error {
+	if f.MaxPayload > 0 && payload > f.MaxPayload {
+		return fmt.Errorf("a %s file of %d bytes is too large; the limit is %d", f.Name, payload, f.MaxPayload)
+	}
+	return nil
 }

@@ -28,6 +28,8 @@ var (
 type Format struct {
 	Name    string // one word, such as "ramus-model"
 	Version int    // the version that is written, and the newest that is read; from 1
+
+	MaxPayload int64 // of a binary file, in bytes; 0 means no limit
 }
 
 func (f Format) check(name string, version int) error {
