@@ -45,6 +45,8 @@ var jobs = []job{
 	{"iqtree", "fitting substitution models on a tree, beside IQ-TREE", benchIQTREE},
 	{"paml", "the same beside PAML", benchPAML},
 	{"treesize", "the same as tips and sites grow", benchTreeSize},
+	{"cherryml", "learning a matrix from 1,000 genes, beside CherryML", benchCherryML},
+	{"cherrysize", "counting cherries as families and rows grow", benchCherrySize},
 	{"muscle", "aligning BAliBASE, beside MUSCLE 5", benchAlign},
 	{"anneal", "the same by sequence annealing", benchAnneal},
 	{"bigalign", "aligning up to 1,000 simulated proteins", benchAlignLarge},
