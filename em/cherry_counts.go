@@ -152,6 +152,10 @@ func (c *CherryCounts) differenceOf(other *CherryCounts) string {
 
 var countsFormat = store.Format{Name: "ramus-cherry-counts", Version: 1, MaxPayload: 256 << 20}
 
+// maxCountValues bounds the memory of a file of empty records. Real ones take
+// about 20 bytes a value, and so meet MaxPayload first.
+const maxCountValues = 1 << 24
+
 // countsFile is the payload of a count file. The alphabet is the model's too.
 type countsFile struct {
 	Alphabet    string          `json:"alphabet"`
@@ -191,6 +195,9 @@ func WriteCherryCounts(w io.Writer, c *CherryCounts) error {
 func ReadCherryCounts(r io.Reader) (*CherryCounts, error) {
 	var file countsFile
 	payload, err := countsFormat.ReadBinary(textio.NewReader(r))
+	if err == nil && bytes.Count(payload, []byte{','}) > maxCountValues {
+		err = fmt.Errorf("the count file is too large: it holds over %d values", maxCountValues)
+	}
 	if err == nil {
 		err = json.Unmarshal(payload, &file)
 	}

@@ -91,11 +91,20 @@ func TestStoredCountsStillOpen(t *testing.T) {
 	}
 }
 
+func TestAFileOfEmptyRecordsIsRefusedUnparsed(t *testing.T) {
+	var file bytes.Buffer
+	_, err := ReadCherryCounts(certain(&file, countsFormat.WriteBinary(&file, bytes.Repeat([]byte{','}, maxCountValues+1))))
+	wantMention(t, err, "too large")
+}
+
 // The payload gets a right checksum, so that the search reaches what lies behind it.
 func FuzzReadCherryCounts(f *testing.F) {
 	f.Add(certain(countsFormat.ReadBinary(certain(gzip.NewReader(bytes.NewReader(storedCounts()))))))
-	f.Add([]byte(`{"alphabet":"binary","times":[0.5],"matches":[9,1,1,5],"roots":[0,0],"inserts":[1,0],"deletes":[1,0],` +
-		`"transitions":[0,1,0,0,0,0,13,1,1,1,0,1,0,0,0,0,1,0,0,0,0,0,0,0,0],"families":[{"name":"a"}]}`))
+	const small = `{"alphabet":"binary","times":[0.5],"matches":[9,1,1,5],"roots":[0,0],"inserts":[1,0],"deletes":[1,0],` +
+		`"transitions":[0,1,0,0,0,0,13,1,1,1,0,1,0,0,0,0,1,0,0,0,0,0,0,0,0],"families":[{"name":"a"}]}`
+	for _, change := range [][2]string{{"", ""}, {"0.5", "1e308"}, {"0.5", "1e-320"}, {"9,1,1", "1e308,1e308,1e308"}, {"13,1", "1e308,1e308"}} {
+		f.Add([]byte(strings.Replace(small, change[0], change[1], 1)))
+	}
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		var file bytes.Buffer
 		c, err := ReadCherryCounts(certain(&file, countsFormat.WriteBinary(&file, payload)))

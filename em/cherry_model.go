@@ -16,7 +16,6 @@ import (
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/internal/store"
 	"github.com/ramus-phylo/ramus/optimize"
-	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
 )
 
@@ -77,28 +76,19 @@ func (m CherryModel) WriteModel(w io.Writer) error {
 
 // WriteNexus writes the matrices of the classes, with their rates and weights, as
 // a mixture named CHERRIES, for "iqtree2 -mdef FILE -m CHERRIES+G4". They must
-// be for proteins or DNA.
+// be for proteins, the only matrices that such a file can define.
 func (m CherryModel) WriteNexus(w io.Writer) error {
 	var text strings.Builder
 	var parts []string
 	text.WriteString("#nexus\n\nbegin models;\n\n")
 	for k, c := range m.Classes() {
-		name := fmt.Sprintf("CHERRY%d", k+1)
-		switch a := c.Matrix.Alphabet(); {
-		case a.Equal(seq.Protein):
-			var paml strings.Builder
-			if err := ctmc.WritePAML(&paml, c.Matrix.Normalized()); err != nil {
-				return err
-			}
-			numbers := paml.String()[:strings.LastIndex(paml.String(), "\n\n")] // less the closing note
-			fmt.Fprintf(&text, "model %s =\n%s;\n\n", name, numbers)
-		case a.Equal(seq.DNA):
-			s := c.Matrix.Exchange()
-			name = fmt.Sprintf("GTR{%.10f,%.10f,%.10f,%.10f,%.10f}+F{%s}", s[0]/s[5], s[1]/s[5], s[2]/s[5], s[3]/s[5], s[4]/s[5],
-				strings.ReplaceAll(strings.Trim(fmt.Sprintf("%.10f", c.Matrix.Freqs()), "[]"), " ", ","))
-		default:
-			return fmt.Errorf("em: IQ-TREE's model files hold protein or DNA matrices, not %s", a)
+		var paml strings.Builder
+		if err := ctmc.WritePAML(&paml, c.Matrix.Normalized()); err != nil {
+			return err
 		}
+		name := fmt.Sprintf("CHERRY%d", k+1)
+		numbers := paml.String()[:strings.LastIndex(paml.String(), "\n\n")] // less the closing note
+		fmt.Fprintf(&text, "model %s =\n%s;\n\n", name, numbers)
 		parts = append(parts, fmt.Sprintf("%s:%.10f:%.10f", name, c.Matrix.MeanRate(), c.Weight))
 	}
 	fmt.Fprintf(&text, "model CHERRIES = MIX{%s};\n\nend;\n", strings.Join(parts, ","))

@@ -51,10 +51,10 @@ func setupFit(flags *pflag.FlagSet) cli.Job {
 			files, err = list(r, c.trees, r.Args...)
 		}
 		if err == nil && *testPath != "" {
-			test, err = list(r, c.trees, *testPath)
+			test, err = listTest(ctx, r, c.trees, *testPath, opt.Count)
 		}
 		if err != nil {
-			return err
+			return advise(err)
 		}
 
 		var fit em.CherryResult
@@ -85,14 +85,30 @@ func setupFit(flags *pflag.FlagSet) cli.Job {
 	}
 }
 
+// listTest tries the test families at once, so that a bad one does not cost a fit.
+func listTest(ctx context.Context, r *cli.Run, trees, path string, opt em.CountOptions) (*em.CherryFiles, error) {
+	test, err := list(r, trees, path)
+	if err != nil {
+		return nil, err
+	}
+	test.Reread, opt.Method, opt.Rates, opt.Checkpoint, opt.Resume = true, em.FastCherries, 1, nil, nil
+	counts, err := em.CountCherries(ctx, test.Families(), opt)
+	if err == nil && counts.Totals().Pairs == 0 {
+		err = fmt.Errorf("%s holds no pair of aligned sequences to test on", path)
+	}
+	return test, err
+}
+
 func reportFit(r *cli.Run, fit em.CherryResult) {
 	matrix, rates, classes := fit.Single.Subst(), fit.Single.Rates(), fit.Classes()
 	r.Write("model.json", fit.WriteModel)
 	if matrix.Alphabet().Equal(seq.Protein) {
 		r.Write("model.dat", func(w io.Writer) error { return ctmc.WritePAML(w, matrix) })
-	}
-	if len(classes) > 1 && (matrix.Alphabet().Equal(seq.Protein) || matrix.Alphabet().Equal(seq.DNA)) {
-		r.Write("model.nex", fit.WriteNexus)
+		if len(classes) > 1 {
+			r.Write("model.nex", fit.WriteNexus)
+		}
+	} else {
+		r.Printf("The model is in model.json alone, since PAML's and IQ-TREE's model files are for proteins.\n")
 	}
 	var panels []cli.Matrix
 	var listed []cli.Results

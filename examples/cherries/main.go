@@ -144,7 +144,7 @@ func merge(_ context.Context, r *cli.Run) error {
 }
 
 func advise(err error) error {
-	if errors.Is(err, em.ErrBadFamily) {
+	if errors.Is(err, em.ErrBadFamily) && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w (--skip-bad goes on without such families)", err)
 	}
 	return err

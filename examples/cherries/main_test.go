@@ -5,7 +5,10 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,6 +16,7 @@ import (
 	"github.com/ramus-phylo/ramus/examples/cli/clitest"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
+	"github.com/ramus-phylo/ramus/tree"
 )
 
 func must[T any](v T, err error) T {
@@ -86,6 +90,7 @@ func TestRefusals(t *testing.T) {
 		{1, "gene0.fa", []string{"fit", one.Dir, dir}},
 		{1, "gene0.fa", []string{"merge", dir}},
 		{1, "need the alignments", []string{"fit", "--classes", "2", one.Dir}},
+		{1, "no pair", []string{"fit", "--test", clitest.Input(t, "alone.fa", ">x\nACGT\n"), dir}},
 		{2, "already made", []string{"fit", "--rates", "8", one.Dir}},
 		{2, "--rates", []string{"count", "--rates", "0", dir}},
 		{2, "not both", []string{"fit", "--classes", "2", "--components", "2", dir}},
@@ -108,8 +113,8 @@ func TestMixturesAreWrittenAndScored(t *testing.T) {
 	train, test := genes(t, 0, 8), genes(t, 8, 14)
 	fit := func(flags ...string) clitest.Outcome {
 		run := clitest.Run(t, program, append([]string{"fit", "--seed", "1", "--starts", "1", "--test", test, train}, flags...)...).Want(0)
-		if run.Number("test_pairs") != 6 || run.Number("test_log_likelihood") >= 0 || strings.Count(run.File("model.nex"), "GTR{") != 2 {
-			t.Errorf("%v gave %v and %s", flags, run.Summary(), run.File("model.nex"))
+		if run.Number("test_pairs") != 6 || run.Number("test_log_likelihood") >= 0 {
+			t.Errorf("%v gave %v", flags, run.Summary())
 		}
 		return run
 	}
@@ -118,6 +123,27 @@ func TestMixturesAreWrittenAndScored(t *testing.T) {
 	}
 	if m, ok := must(tkf.ReadProcess(strings.NewReader(fit("--components", "2").File("model.json")))).(*tkf.Mixture); !ok || len(m.Components()) != 2 {
 		t.Errorf("got %v", m)
+	}
+}
+
+func TestIQTREEReadsTheMixture(t *testing.T) {
+	run := clitest.Run(t, program, "--demo", "--seed", "1", "--classes", "2", "--starts", "1", "--rounds", "1", "--max-iter", "3").Want(0, "Not converged")
+	if nexus := run.File("model.nex"); strings.Count(nexus, "model CHERR") != 3 {
+		t.Fatalf("got %s", nexus)
+	}
+	iqtree, err := exec.LookPath("iqtree2")
+	if err != nil {
+		t.Skip("iqtree2 is not on the PATH")
+	}
+	const fasta, newick = ">a\nMKVLAAGIVWEHDERPLK\n>b\nMKILSAGLVWEHNDRPIK\n>c\nMRILSCGLVFEYNDKPIK\n", "(a:0.3,b:0.1,c:0.4);"
+	report := must(exec.CommandContext(t.Context(), iqtree, "-s", clitest.Input(t, "in.fa", fasta), "-te", clitest.Input(t, "in.nwk", newick),
+		"-mdef", run.Path("model.nex"), "-m", "CHERRIES", "-blfix", "-nt", "1").Output())
+	got := must(strconv.ParseFloat(string(regexp.MustCompile(`BEST SCORE FOUND : (\S+)`).FindSubmatch(report)[1]), 64))
+
+	patterns := must(ctmc.NewPatterns(must(seq.ReadAlignment(strings.NewReader(fasta), seq.ReadOptions{})), seq.Protein))
+	pruner := must(ctmc.NewPruner(patterns, must(tree.Parse(newick)), 1))
+	if want := must(pruner.LogLikelihood(t.Context(), must(ctmc.ReadMixture(strings.NewReader(run.File("model.json")))), nil)); math.Abs(got-want) > 1e-3 {
+		t.Errorf("IQ-TREE gives %v, and ramus %v", got, want)
 	}
 }
 
