@@ -89,7 +89,8 @@ func simulateProteins(n int) (seq.Alignment, error) {
 		k, child := rng.IntN(len(tips)), len(t.Nodes)
 		t.Nodes[tips[k]].Children = []int{child, child + 1}
 		t.Nodes = append(t.Nodes, tree.Node{HasLength: true}, tree.Node{HasLength: true})
-		tips[k], tips = child, append(tips, child+1)
+		tips[k] = child
+		tips = append(tips, child+1)
 		wait := rng.ExpFloat64() / float64(len(tips))
 		for _, v := range tips {
 			t.Nodes[v].Length += wait

@@ -33,8 +33,8 @@ const (
 type AlignPairs int
 
 const (
-	// AutoPairs compares all pairs of up to 30 sequences. With [AlignAccurate]
-	// it goes on to 100 while their mean length is under 1,000.
+	// AutoPairs compares all pairs of up to 30 sequences, or of up to 100 whose
+	// mean length is under 1,000. Past that it samples.
 	AutoPairs AlignPairs = iota
 	// AllPairs takes time and memory in proportion to N² for N sequences.
 	AllPairs
@@ -169,7 +169,7 @@ func (opt *AlignOptions) validate() error {
 
 func (in *alignInput) choosePairs(ctx context.Context, opt AlignOptions) ([]msa.Pair, error) {
 	n := len(in.distinct)
-	few := n <= 30 || opt.Method == AlignAccurate && n <= 100 && in.residues < 1000*n
+	few := n <= 30 || n <= 100 && in.residues < 1000*n
 	if opt.Pairs == AllPairs || opt.Pairs == AutoPairs && few {
 		if (n-1)*in.residues > 8*matchBudget {
 			return nil, fmt.Errorf("indel: all pairs of %d sequences with %d residues need too much memory; sample them", n, in.residues)

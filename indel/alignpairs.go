@@ -73,15 +73,17 @@ func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOp
 	return library, model, err
 }
 
-// processMatcher takes the posteriors of a model at each pair's fitted time.
+// processMatcher takes the posteriors of a model at each pair's time after one EM
+// step from 1. Going on to the likeliest time would align worse: for distant pairs
+// it is so long that no match stands out.
 func processMatcher(model tkf.Process, sequences [][]seq.Symbol, workers int) msa.Matcher {
 	scorers := make([]tkf.Scorer, workers)
 	for k := range scorers {
 		scorers[k] = model.NewScorer()
 	}
 	return func(worker int, dst []msa.Match, x, y int) ([]msa.Match, error) {
-		pair := tkf.Pair{X: sequences[x], Y: sequences[y]}
-		t, _, err := scorers[worker].FitTime(pair)
+		pair := tkf.Pair{X: sequences[x], Y: sequences[y], Time: 1}
+		t, err := scorers[worker].StepTime(pair)
 		if err != nil {
 			return nil, err
 		}

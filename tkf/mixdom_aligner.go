@@ -272,8 +272,13 @@ func (a *MixDomAligner) ImproveTime(counts *MixDomCounts, t float64) (float64, e
 
 // FitTime is [Aligner.FitTime] for MixDom.
 func (a *MixDomAligner) FitTime(p Pair) (t, logJoint float64, err error) {
-	return fitTime(p, func(p Pair) (*timeObjective, float64, error) {
-		logJoint, err := a.Expect(p, &a.counts)
-		return a.objective(&a.counts), logJoint, err
-	})
+	return fitTime(p, a.expectTime)
+}
+
+// StepTime is [Aligner.StepTime] for MixDom.
+func (a *MixDomAligner) StepTime(p Pair) (float64, error) { return stepTime(p, a.expectTime) }
+
+func (a *MixDomAligner) expectTime(p Pair) (*timeObjective, float64, error) {
+	logJoint, err := a.Expect(p, &a.counts)
+	return a.objective(&a.counts), logJoint, err
 }

@@ -145,8 +145,13 @@ func (a *MixtureAligner) ImproveTime(counts *MixtureCounts, t float64) (float64,
 // FitTime is [Aligner.FitTime] for the mixture. Components that differ much in
 // speed can give a pair's likelihood several peaks, and it finds one of them.
 func (a *MixtureAligner) FitTime(p Pair) (t, logJoint float64, err error) {
-	return fitTime(p, func(p Pair) (*timeObjective, float64, error) {
-		logJoint, err := a.Expect(p, &a.counts)
-		return a.objective(&a.counts), logJoint, err
-	})
+	return fitTime(p, a.expectTime)
+}
+
+// StepTime is [Aligner.StepTime] for the mixture.
+func (a *MixtureAligner) StepTime(p Pair) (float64, error) { return stepTime(p, a.expectTime) }
+
+func (a *MixtureAligner) expectTime(p Pair) (*timeObjective, float64, error) {
+	logJoint, err := a.Expect(p, &a.counts)
+	return a.objective(&a.counts), logJoint, err
 }

@@ -36,6 +36,7 @@ type Process interface {
 type Scorer interface {
 	LogJoint(p Pair) (float64, error)
 	FitTime(p Pair) (t, logJoint float64, err error)
+	StepTime(p Pair) (float64, error)
 	Posteriors(p Pair, least float64) ([]Posterior, error)
 	Viterbi(p Pair) (Path, float64, error)
 }

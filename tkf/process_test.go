@@ -116,6 +116,10 @@ func TestRichModelsFitTime(t *testing.T) {
 				t.Errorf("time %v beats the fitted %v", p.Time, best)
 			}
 		}
+		p.Time = 3 * best
+		if next := must(s.StepTime(p)); !(best < next && next < p.Time) {
+			t.Errorf("a step from %v toward %v went to %v", p.Time, best, next)
+		}
 		p.Time = 0
 		if _, err := s.Posteriors(p, 0.01); !errors.Is(err, ErrImpossible) || !math.IsInf(must(s.LogJoint(p)), -1) {
 			t.Errorf("different sequences at time 0 gave %v", err)

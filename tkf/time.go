@@ -192,10 +192,24 @@ func (q *timeObjective) climb(t float64) (float64, error) {
 // [MaxTime], and log P(X, Y) at that time. It climbs from p.Time, or from 1 if
 // that is 0, and takes about seven Forward-Backward passes.
 func (a *Aligner) FitTime(p Pair) (t, logJoint float64, err error) {
-	return fitTime(p, func(p Pair) (*timeObjective, float64, error) {
-		logJoint, err := a.Expect(p, &a.counts)
-		return a.objective(&a.counts), logJoint, err
-	})
+	return fitTime(p, a.expectTime)
+}
+
+// StepTime returns the time after one EM step from p.Time, which takes a single
+// Forward-Backward pass. It is the fit of Holmes and Large, B.5.1.
+func (a *Aligner) StepTime(p Pair) (float64, error) { return stepTime(p, a.expectTime) }
+
+func (a *Aligner) expectTime(p Pair) (*timeObjective, float64, error) {
+	logJoint, err := a.Expect(p, &a.counts)
+	return a.objective(&a.counts), logJoint, err
+}
+
+func stepTime(p Pair, expect func(Pair) (*timeObjective, float64, error)) (float64, error) {
+	q, _, err := expect(p)
+	if err != nil {
+		return 0, err
+	}
+	return q.climb(p.Time)
 }
 
 // fitTime is FitTime for any model, given its E-step.
