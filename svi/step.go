@@ -187,7 +187,7 @@ func (d description) warnings(items int) (warnings []string) {
 		}
 		for i, weight := range c.Weights {
 			if weight < least {
-				warnings = append(warnings, fmt.Sprintf("%s %d is empty or nearly so, with a weight of %.2g", c.Name, i+1, weight))
+				warnings = append(warnings, fmt.Sprintf("%s %d is empty: with a weight of %.2g, hardly any of the data fall to it", c.Name, i+1, weight))
 				continue
 			}
 			for j := range i {

@@ -31,7 +31,7 @@ func NewPlot(title, xLabel, yLabel string) *plot.Plot {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title, xLabel, yLabel
 	p.Title.TextStyle.Font, p.Title.Padding = Font(12), 6
-	p.Legend.TextStyle.Font, p.Legend.Top = Font(9), true
+	p.Legend.TextStyle.Font, p.Legend.Top, p.Legend.Padding = Font(9), true, 2
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font, axis.Label.Padding = Font(10), 4
 		axis.Tick.Label.Font, axis.Tick.Length = Font(9), 4
@@ -72,7 +72,7 @@ func Lines(title, xLabel, yLabel string, series ...Series) *plot.Plot {
 			p.Add(&plotter.Scatter{XYs: line.XYs, GlyphStyle: draw.GlyphStyle{Color: Color(i), Radius: 2, Shape: draw.CircleGlyph{}}})
 		}
 		if s.Name != "" {
-			p.Legend.Add(s.Name, line)
+			p.Legend.Add(s.Name+"\u00a0", line) // SVG drops a plain space
 			named++
 		}
 	}
