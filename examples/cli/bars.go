@@ -13,7 +13,6 @@ import (
 // Values that are not finite and positive are left out.
 func StackedBars(title, xLabel, yLabel string, categories []string, series ...Series) *plot.Plot {
 	p := NewPlot(title, xLabel, yLabel)
-	p.Legend.Padding = 2
 	tops := make([]float64, len(categories))
 	layers := make([]*plotter.Polygon, len(series))
 	for i, s := range series {
