@@ -18,7 +18,7 @@ import (
 // the weights and indel rates, each pair's time, and the frequencies of each
 // substitution model.
 type MixtureOptions struct {
-	// Options.Tol is 1e-3 by default, as these models creep on long after
+	// Options.Tol is 0.05 by default, as these models creep on long after
 	// they have stopped improving on held-out data.
 	Options
 
@@ -72,7 +72,7 @@ func fitMixed[M any](ctx context.Context, l mixtureLearning[M], start M, pairs [
 		return Result[M]{}, err
 	}
 	if opt.Tol == 0 {
-		opt.Tol = 1e-3
+		opt.Tol = 0.01
 	}
 	fit, err := Fit(ctx, l, start, pairs, opt.Options)
 	if fit.Iterations == 0 {

@@ -28,7 +28,7 @@ const (
 // TrainOptions tunes [Train]. The zero value fits TKF92 by SVI.
 type TrainOptions struct {
 	// Options.Tol is looser by default for a Mixture or MixDom, whose parameters
-	// creep on long after the fit has stopped improving: 1e-3 under EM, 1e-2
+	// creep on long after the fit has stopped improving: 0.05 under EM, 0.01
 	// under BFGS and 0.1 under SVI and Adam.
 	Options
 
@@ -101,7 +101,7 @@ func Train(ctx context.Context, data em.Picked, opt TrainOptions) (Trained, erro
 	if opt.FitSubst {
 		mixed.Constraint = &em.Constraint{SharedExchange: true, ClassRates: opt.Kind == MixDom || opt.FixTimes}
 	}
-	opt.Tol = cmp.Or(opt.Tol, map[Method]float64{EM: 1e-3, BFGS: 1e-2}[opt.Method], 0.1)
+	opt.Tol = cmp.Or(opt.Tol, map[Method]float64{EM: 0.05, BFGS: 0.01}[opt.Method], 0.1)
 	if opt.Kind == Mixture {
 		start, err := em.StartMixture(from, opt.Components)
 		if err != nil {
