@@ -33,8 +33,8 @@ const (
 type AlignPairs int
 
 const (
-	// AutoPairs compares all pairs of up to 30 sequences. With [AlignAccurate]
-	// it goes on to 100 while their mean length is under 1,000.
+	// AutoPairs compares all pairs of up to 30 sequences, or of up to 100 whose
+	// mean length is under 1,000. Past that it samples.
 	AutoPairs AlignPairs = iota
 	// AllPairs takes time and memory in proportion to N² for N sequences.
 	AllPairs
@@ -61,10 +61,10 @@ type AlignOptions struct {
 	// [AlignAccurate] adds long gaps and overhangs to a [*tkf.Model], and takes
 	// any other process as it is.
 	//
-	// If it is nil, proteins and translated codons get weights trained on Pfam,
-	// or under [AlignFSA] TKF92 with LG and the rates that Holmes and Large found
-	// for Pfam. For DNA, TKF92 with HKY85 is fitted to the sequences, and with
-	// F81 for any other alphabet.
+	// If it is nil, proteins and translated codons get BLOSUM62 with gaps that
+	// avoid hydrophobic stretches, or under [AlignFSA] TKF92 with LG and the rates
+	// that Holmes and Large found for Pfam. For DNA, TKF92 with HKY85 is fitted to
+	// the sequences, and with F81 for any other alphabet.
 	Model tkf.Process
 	// Alphabet is that of the sequences. nil means the model's, or else a guess.
 	Alphabet *seq.Alphabet
@@ -104,7 +104,7 @@ type Aligned struct {
 	Confidence []float64
 
 	Alphabet *seq.Alphabet
-	Model    tkf.Process // as given or fitted; nil for the trained protein weights
+	Model    tkf.Process // as given or fitted; nil for BLOSUM62
 	Distinct int         // sequences, apart from copies and empty ones
 	Pairs    int         // that were compared
 	// Strays are the rows that hardly align with any other.
@@ -169,7 +169,7 @@ func (opt *AlignOptions) validate() error {
 
 func (in *alignInput) choosePairs(ctx context.Context, opt AlignOptions) ([]msa.Pair, error) {
 	n := len(in.distinct)
-	few := n <= 30 || opt.Method == AlignAccurate && n <= 100 && in.residues < 1000*n
+	few := n <= 30 || n <= 100 && in.residues < 1000*n
 	if opt.Pairs == AllPairs || opt.Pairs == AutoPairs && few {
 		if (n-1)*in.residues > 8*matchBudget {
 			return nil, fmt.Errorf("indel: all pairs of %d sequences with %d residues need too much memory; sample them", n, in.residues)
