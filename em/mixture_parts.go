@@ -18,7 +18,7 @@ import (
 // the weights and indel rates, each pair's time, and the frequencies of each
 // substitution model.
 type MixtureOptions struct {
-	// Options.Tol is 0.05 by default, as these models creep on long after
+	// Options.Tol is 0.01 by default, as these models creep on long after
 	// they have stopped improving on held-out data.
 	Options
 

@@ -45,7 +45,8 @@ type state struct {
 	StreamDigest uint64 // of the items read
 	Average      Average
 	Tail         tail
-	Settled      bool // at the last test
+	Settled      bool       // at the last test
+	Rounds       [2]float64 // log-likelihood per item of the last round, and of this one
 	Adam         optimize.Adam
 	Position     []float64
 
@@ -101,6 +102,7 @@ func (t *trainer[M, D]) prepareCheckpoints() error {
 	}
 	if t.opt.Method.minibatches() {
 		maps.Copy(t.Settings, map[string]string{
+			"MinGain":     fmt.Sprint(t.opt.MinGain),
 			"BatchSize":   fmt.Sprint(t.opt.BatchSize),
 			"Schedule":    fmt.Sprintf("%+v", t.opt.Schedule),
 			"BurnIn":      fmt.Sprint(t.opt.BurnIn),

@@ -98,7 +98,7 @@ func simulatedPairs(n int) []tkf.Pair {
 
 func ExampleTrain() {
 	data := em.Picked{Pairs: simulatedPairs(1000), Alphabet: seq.Protein} // or from em.PickPairs
-	fit, err := svi.Train(context.Background(), data, svi.TrainOptions{Options: svi.Options{Tol: 0.1}, FixTimes: true})
+	fit, err := svi.Train(context.Background(), data, svi.TrainOptions{Options: svi.Options{Method: svi.SVI, Tol: 0.1}, FixTimes: true})
 	if err != nil {
 		log.Fatal(err)
 	}

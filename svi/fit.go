@@ -62,6 +62,10 @@ type Options struct {
 	// the data is always allowed. For EM it is the nats per item left to gain
 	// (0 means 1e-6), and for BFGS the gradient per item (0 means 1e-4).
 	Tol float64
+	// MinGain, unless it is 0, also ends SVI and Adam on Items once a round of
+	// whole passes, of 50 steps or more, gains fewer nats per item than this. It
+	// suits models whose parameters drift along ridges of the likelihood.
+	MinGain float64
 
 	// BatchSize is the most items in a minibatch. 0 means 100.
 	BatchSize int
@@ -117,7 +121,7 @@ type Outcome struct {
 	Iterations int // minibatches, or passes over the data
 	Visits     int // items handed to the E-step, repeats included
 
-	Converged    bool // Tol was met, or the fit StoppedEarly
+	Converged    bool // Tol or MinGain was met, or the fit StoppedEarly
 	StoppedEarly bool // the held-out score had stopped rising
 
 	// Warnings names the components of the model that are empty or collapsed.
@@ -209,8 +213,8 @@ func newTrainer[M, D any](p Problem[M, D], opt Options) (*trainer[M, D], error) 
 func (m Method) minibatches() bool { return m == SVI || m == Adam }
 
 func (opt Options) withDefaults(items, heldOut int) (Options, error) {
-	if min(opt.MaxIter, opt.BatchSize, opt.ScoreEvery, opt.Patience) < 0 || !(opt.Tol >= 0) || math.IsInf(opt.Tol, 1) {
-		return opt, errors.New("svi: MaxIter, Tol, BatchSize, ScoreEvery and Patience must be finite and not negative")
+	if min(opt.MaxIter, opt.BatchSize, opt.ScoreEvery, opt.Patience) < 0 || !(min(opt.Tol, opt.MinGain) >= 0) || math.IsInf(opt.Tol+opt.MinGain, 1) {
+		return opt, errors.New("svi: MaxIter, Tol, MinGain, BatchSize, ScoreEvery and Patience must be finite and not negative")
 	}
 	if opt.BurnIn = cmp.Or(opt.BurnIn, 0.25); !(opt.BurnIn > 0 && opt.BurnIn <= 0.75) {
 		return opt, fmt.Errorf("svi: BurnIn %v must lie between 0 and 0.75", opt.BurnIn)

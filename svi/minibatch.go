@@ -103,7 +103,26 @@ func (t *trainer[M, D]) step(ctx context.Context, stats em.Tally, logLikelihood 
 		// The noise is itself an estimate, so one lucky test is not enough.
 		t.Converged, t.Settled = settled && t.Settled, settled
 	}
+	t.Converged = t.leveled(logLikelihood) || t.Converged
 	return t.finish(ctx, step, func() (M, error) { return t.estimate(ctx) })
+}
+
+// leveled applies MinGain. Rounds can be compared because each holds every item
+// equally often.
+func (t *trainer[M, D]) leveled(logLikelihood float64) bool {
+	if t.opt.MinGain == 0 || t.Stream != nil {
+		return false
+	}
+	const leastSteps = 50
+	batches := (len(t.Items)-1)/t.opt.BatchSize + 1
+	passes := (leastSteps-1)/batches + 1
+	t.Rounds[1] += logLikelihood / float64(passes*len(t.Items))
+	if (t.Steps+1)%(passes*batches) != 0 {
+		return false
+	}
+	gain := t.Rounds[1] - t.Rounds[0]
+	t.Rounds = [2]float64{t.Rounds[1], 0}
+	return t.Steps >= passes*batches && gain < t.opt.MinGain
 }
 
 // climb takes one step of Adam.

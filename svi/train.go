@@ -25,11 +25,12 @@ const (
 	MixDom  Kind = "mixdom"
 )
 
-// TrainOptions tunes [Train]. The zero value fits TKF92 by SVI.
+// TrainOptions tunes [Train]. The zero value fits TKF92 by full EM.
 type TrainOptions struct {
-	// Options.Tol is looser by default for a Mixture or MixDom, whose parameters
-	// creep on long after the fit has stopped improving: 0.05 under EM, 0.01
-	// under BFGS and 0.1 under SVI and Adam.
+	// Options has its own defaults here. Method is EM, but Adam for MixDom, whose
+	// many hidden boundaries make EM creep. The parameters of a Mixture or MixDom
+	// drift on long after the fit has stopped improving, so their Tol is 0.01
+	// under EM and BFGS, and otherwise 0.1 with a MinGain of 0.05.
 	Options
 
 	// Kind is the model to fit. "" means that of Init, or else TKF92.
@@ -85,7 +86,10 @@ type Trained struct {
 // Unless opt.FixTimes is set it also estimates the Time of each pair that it
 // visits, in place. If ctx ends, it returns the model so far with ctx's error.
 func Train(ctx context.Context, data em.Picked, opt TrainOptions) (Trained, error) {
-	opt.Kind = cmp.Or(opt.Kind, kindOf(opt.Init))
+	if opt.Kind = cmp.Or(opt.Kind, kindOf(opt.Init)); opt.Kind == MixDom {
+		opt.Method = cmp.Or(opt.Method, Adam)
+	}
+	opt.Method = cmp.Or(opt.Method, EM)
 	if err := opt.validate(data); err != nil {
 		return Trained{}, err
 	}
@@ -101,7 +105,10 @@ func Train(ctx context.Context, data em.Picked, opt TrainOptions) (Trained, erro
 	if opt.FitSubst {
 		mixed.Constraint = &em.Constraint{SharedExchange: true, ClassRates: opt.Kind == MixDom || opt.FixTimes}
 	}
-	opt.Tol = cmp.Or(opt.Tol, map[Method]float64{EM: 0.05, BFGS: 0.01}[opt.Method], 0.1)
+	if opt.Tol == 0 && opt.Method.minibatches() {
+		opt.Tol, opt.MinGain = 0.1, cmp.Or(opt.MinGain, 0.05)
+	}
+	opt.Tol = cmp.Or(opt.Tol, 0.01)
 	if opt.Kind == Mixture {
 		start, err := em.StartMixture(from, opt.Components)
 		if err != nil {

@@ -1,6 +1,7 @@
 package svi
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -42,6 +43,38 @@ func TestEmptyAndCollapsedComponentsAreReported(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// Each rate rests on some 400 half-hidden indels, so 30% is three standard errors.
+func TestDefaultsRecoverTwoDomains(t *testing.T) {
+	domain := func(weight, lambda, mu, r float64, classes ...float64) tkf.Domain {
+		return tkf.Domain{Weight: weight, Lambda: lambda, Mu: mu, Fragments: []tkf.Fragment{{Weight: 1, Next: []float64{r}, Classes: classes}}}
+	}
+	want := tkf.MixDomParams{
+		Lambda: 0.06, Mu: 0.1, Domains: []tkf.Domain{domain(0.6, 0.17, 0.2, 0.6, 1, 0), domain(0.4, 0.9, 1, 0.3, 0, 1)},
+		Classes: []*ctmc.Model{must(ctmc.F81(seq.DNA, []float64{0.45, 0.05, 0.05, 0.45})), must(ctmc.F81(seq.DNA, []float64{0.05, 0.45, 0.45, 0.05}))},
+	}
+	data := em.Picked{Pairs: simulate(must(tkf.NewMixDom(want)), 1000, 1), Alphabet: seq.DNA}
+	fit := must(Train(t.Context(), data, TrainOptions{Kind: MixDom, Size: em.MixDomSize{Domains: 2, Fragments: 1, Classes: 2}, Subst: "JC69", FixTimes: true}))
+	got := fit.Model.(*tkf.MixDom).Params().Domains
+	slices.SortFunc(got, func(a, b tkf.Domain) int { return cmp.Compare(a.Mu, b.Mu) })
+	t.Log(fit.Outcome, got)
+	for d, w := range want.Domains {
+		if g := got[d]; math.Abs(g.Mu/w.Mu-1) > 0.3 || math.Abs(g.Weight-w.Weight) > 0.1 || math.Abs(g.Fragments[0].Next[0]-w.Fragments[0].Next[0]) > 0.1 {
+			t.Errorf("got %+v, want %+v", g, w)
+		}
+	}
+	if !fit.Converged || fit.Method != Adam {
+		t.Errorf("%s: %s", fit.Method, fit.Outcome)
+	}
+}
+
+func TestMinGainEndsARunAfterWholeRounds(t *testing.T) {
+	p := smallProblem(25, em.BaumWelchOptions{FixTimes: true})
+	fit := must(Fit(t.Context(), p, Options{Tol: 1e-9, MinGain: 1e3, BatchSize: 1, Schedule: Constant(0.5)}))
+	if round := 2 * 25; !fit.Converged || fit.Iterations != 2*round {
+		t.Error(fit.Outcome)
 	}
 }
 

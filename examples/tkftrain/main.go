@@ -2,7 +2,7 @@
 //
 //	tkftrain --demo
 //	tkftrain --test held-out.sto families.sto.gz
-//	tkftrain --model mixdom --method svi families.sto.gz
+//	tkftrain --model mixdom families.sto.gz
 //
 // It picks close pairs in each family with [em.PickPairs], and fits a TKF model
 // to them with [svi.Train].
@@ -32,7 +32,7 @@ A Stockholm record or a FASTA file is one family, aligned or not. The demo's
 families were simulated with lambda 0.098, mu 0.1 and r 0.6.`,
 	Example: `tkftrain --test held-out.sto families.sto.gz
 tkftrain --model tkf91 --subst GTR --fit-subst genes/
-tkftrain --model mixdom --method svi --init cherries-out/model.json families.sto.gz
+tkftrain --model mixdom --init cherries-out/model.json families.sto.gz
 tkftrain --trees trees/ alignments/`,
 	Inputs:    "FILE|DIR...",
 	InputFlag: "trees",
@@ -64,7 +64,7 @@ func setup(flags *pflag.FlagSet) cli.Job {
 	flags.StringVar(&s.init, "init", "", "start from the model in `FILE`, such as the model.json of an earlier fit")
 	flags.StringVar(&s.train.Subst, "subst", "", "substitution model: a `NAME` such as WAG or GTR, or FILE.dat (default: LG held, or HKY85 fitted)")
 	flags.BoolVar(&s.train.FitSubst, "fit-subst", false, "refit all of a published or stored matrix; HKY85, GTR and the like are always fitted")
-	s.method = cli.Choice(flags, "method", "train by `METHOD`; svi and adam take minibatches", "em", "svi", "adam", "bfgs")
+	s.method = cli.Choice(flags, "method", "train by `METHOD`, or mixdom by adam unless told; svi and adam take minibatches", "em", "svi", "adam", "bfgs")
 	flags.IntVar(&s.train.BatchSize, "batch-size", 100, "put `N` pairs in a minibatch")
 	flags.IntVar(&s.train.MaxIter, "max-iter", 0, "stop after `N` steps (default: 500 passes over the pairs, or 2000 minibatches)")
 	flags.Float64Var(&s.train.Tol, "tol", 0, "stop within `X`: nats a pair for em (1e-6), relative error for svi and adam (0.02)")
@@ -126,7 +126,10 @@ func (s *settings) prepare(r *cli.Run) (err error) {
 	if s.flags.Changed("model") {
 		s.train.Kind = svi.Kind(*s.model)
 	}
-	s.train.Method, s.train.Seed, s.train.Threads, s.pick.Threads = svi.Method(*s.method), r.Seed, r.Threads, r.Threads
+	if s.flags.Changed("method") {
+		s.train.Method = svi.Method(*s.method)
+	}
+	s.train.Seed, s.train.Threads, s.pick.Threads = r.Seed, r.Threads, r.Threads
 	s.train.Progress, s.train.Checkpoint, s.train.Resume = logSteps(r, "pair"), r.Checkpoint, r.Resumed()
 	r.ReadOptions.AllowDuplicates = true // no row is looked up by name
 	r.NoteInput(s.train.Subst)
