@@ -116,6 +116,10 @@ func TestRichModelsFitTime(t *testing.T) {
 				t.Errorf("time %v beats the fitted %v", p.Time, best)
 			}
 		}
+		p.Time = 3 * best
+		if next := must(s.StepTime(p)); !(best < next && next < p.Time) {
+			t.Errorf("a step from %v toward %v went to %v", p.Time, best, next)
+		}
 		p.Time = 0
 		if _, err := s.Posteriors(p, 0.01); !errors.Is(err, ErrImpossible) || !math.IsInf(must(s.LogJoint(p)), -1) {
 			t.Errorf("different sequences at time 0 gave %v", err)
@@ -222,6 +226,30 @@ func TestWarmRichAlignersDoNotAllocate(t *testing.T) {
 			_, _, _ = s.FitTime(p)
 		}); n != 0 {
 			t.Errorf("%v allocations a pair", n)
+		}
+	})
+}
+
+// Whatever is read as a model can be written again, and scores a pair.
+func FuzzReadProcess(f *testing.F) {
+	for _, name := range []string{"model", "mixture", "mixdom"} {
+		f.Add(sampleText(name))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := ReadProcess(strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		var file bytes.Buffer
+		if err := WriteModel(&file, m); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := ReadProcess(&file); err != nil {
+			t.Fatal(err)
+		}
+		score, err := m.NewScorer().LogJoint(Pair{X: []seq.Symbol{0, 1, 1}, Y: []seq.Symbol{0, 1}, Time: 0.5})
+		if err == nil && !(score <= 0) {
+			t.Fatalf("a pair scores %v", score)
 		}
 	})
 }

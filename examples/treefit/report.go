@@ -15,6 +15,9 @@ func report(r *cli.Run, a seq.Alignment, fits []em.TreeResult) {
 	if slices.Contains(a.Insert, true) {
 		r.Printf("Insert columns were left out: %d.\n", a.Columns()-a.MatchColumns().Columns())
 	}
+	if best.Patterns.ConstantSites() == best.Patterns.Sites() {
+		r.Printf("Warning: No site varies, so the data say nothing about the rates of change.\n")
+	}
 	table := r.Table("models.tsv", "model", "log_likelihood", "parameters", "aic", "bic", "aic_rank", "bic_rank", "converged")
 	r.Printf("\n%-20s %15s %10s %14s %14s %9s\n", "model", "log-likelihood", "parameters", "BIC", "AIC", "AIC rank")
 	var all []cli.Results
@@ -75,5 +78,13 @@ func printEstimates(r *cli.Run, fit em.TreeResult) {
 			break
 		}
 		r.Printf("On its %s bound: %s, at %.4g.\n", map[bool]string{false: "lower", true: "upper"}[b.Upper], b.Parameter, b.Value)
+	}
+}
+
+// checkUnits catches a dated tree, on which the likelihood is flat.
+func checkUnits(r *cli.Run, fit em.TreeResult) {
+	const saturated = 2 // substitutions per letter
+	if mean := fit.Tree.Length() / float64(len(fit.Tree.Nodes)); mean > saturated*float64(fit.Model.Alphabet().Width()) {
+		r.Printf("Warning: The fixed branches are so long that the estimates mean little. They must be in substitutions per site, not in years.\n")
 	}
 }
