@@ -19,7 +19,7 @@ type History struct {
 	Factors []float64
 }
 
-// In an Epoch the size at time t is Size·exp(−Growth·(t − Start)). Time runs
+// An Epoch has the size Size·exp(−Growth·(t − Start)) at time t. Time runs
 // backwards, so a population that grows has a positive Growth.
 type Epoch struct{ Start, Size, Growth float64 }
 

@@ -22,7 +22,7 @@ func datesOf(ages []float64) (dates []seq.Date) {
 	return dates
 }
 
-func TestDatedPosteriors(t *testing.T) { testDatedPosteriors(t, 10_000, 2500) }
+func TestDatedPosteriors(t *testing.T) { testDatedPosteriors(t, 10_000, 1000) }
 
 func TestDatedPosteriorsClosely(t *testing.T) {
 	testenv.Long(t)

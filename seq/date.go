@@ -95,7 +95,7 @@ func parseYears(from, to string) (Date, error) {
 func parseCalendar(fields []string, order dayOrder) (date Date, shown dayOrder, err error) {
 	isYear := func(field string) bool { return len(field) == 4 && digits(field) > 0 }
 	last := len(fields) - 1
-	year, month, day := "", "XX", "XX"
+	var year, month, day string
 	switch {
 	case last < 0 || last > 2:
 		return date, shown, errDateForm
@@ -105,7 +105,7 @@ func parseCalendar(fields []string, order dayOrder) (date Date, shown dayOrder, 
 	case !isYear(fields[last]):
 		return date, shown, errDateForm
 	case last == 1:
-		year, month = fields[1], fields[0]
+		year, month, day = fields[1], fields[0], "XX"
 	default:
 		year, month, day = fields[2], fields[1], fields[0]
 		first, second := digits(day), digits(month)

@@ -134,13 +134,13 @@ func TestDatesFromATableAndFromNamesAgree(t *testing.T) {
 		t.Fatal(err)
 	}
 	for prior, column := range map[string]string{"skyline": "bPopSizes.2", "constant": "bPopSizes.1", "skygrid": "skygrid.precision", "exponential": "exponential.growthRate"} {
-		args := "--samples 40 --max-cycles 100 --rate 0.1 --prior " + prior + " --dates "
+		args := "--samples 41 --max-cycles 100 --rate 0.1 --prior " + prior + " --dates "
 		o := skyline(t, dated, args+"names").Want(0, "2019-01-01 to 2020-01-01; 1 sampled", "Root: median")
 		if log := o.File("trace.log"); log != skyline(t, dated, args+table).Want(0).File("trace.log") || !slices.Contains(rows(log)[0], column) {
 			t.Errorf("%s: other draws from the table, or no %s in %v", prior, column, rows(log)[0])
 		}
 		latest := o.Number("root_date_median") + o.Number("tmrca_median")
-		if math.Abs(latest-2020.00137) > 0.1 || math.Abs(o.Number("rate_median")-0.1) > 1e-12 || rows(o.File("skyline.tsv"))[1][5] != "2020-01-01" {
+		if math.Abs(latest-2020-0.5/366) > 1e-9 || math.Abs(o.Number("rate_median")-0.1) > 1e-12 || rows(o.File("skyline.tsv"))[1][5] != "2020-01-01" {
 			t.Errorf("%s: summary %v", prior, o.Summary())
 		}
 	}
