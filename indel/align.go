@@ -107,14 +107,15 @@ type Aligned struct {
 	Model    tkf.Process // as given or fitted; nil for BLOSUM62
 	Distinct int         // sequences, apart from copies and empty ones
 	Pairs    int         // that were compared
-	// Strays are the rows that hardly align with any other.
+	// Strays are the rows that are no more like the rest than chance would make
+	// them. They are unrelated, very distant, very short or on the other strand.
 	Strays []int
 }
 
 // Align returns a multiple alignment of rows, whose own gaps it ignores. Copies
 // of a sequence get one row of gaps and letters, and an empty sequence all gaps.
-// The sequences are taken to be homologous: unrelated ones show as columns of
-// low confidence.
+// The sequences are taken to be homologous: the confidences assume it too, and
+// [Aligned.Strays] lists those for which it is in doubt.
 //
 // If ctx ends during refinement, Align returns the alignment so far with ctx's
 // error. Before that there is none, and the result has no rows.
@@ -147,7 +148,7 @@ func Align(ctx context.Context, rows []seq.Sequence, opt AlignOptions) (Aligned,
 	}
 	result := Aligned{Alphabet: in.alphabet, Model: model, Distinct: len(in.distinct), Pairs: len(pairs)}
 	result.Alignment, result.Confidence = in.spell(a)
-	result.Strays = in.strays(library.Likeness())
+	result.Strays = in.strays(pairs, a.Columns())
 	return result, err
 }
 

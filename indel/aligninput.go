@@ -87,13 +87,16 @@ func (in *alignInput) spell(a *msa.Alignment) (seq.Alignment, []float64) {
 	return aligned, confidence
 }
 
-// strays returns the rows whose sequences are like no other.
-func (in *alignInput) strays(likeness []float32) (rows []int) {
-	const unlike = 0.3
-	for k, x := range in.which {
-		if x >= 0 && len(in.distinct) > 1 && likeness[x] < unlike {
-			rows = append(rows, k)
+// translated returns the distinct sequences, as proteins if they are codons.
+func (in *alignInput) translated() (*seq.Alphabet, [][]seq.Symbol) {
+	if !in.alphabet.IsCodon() {
+		return in.alphabet, in.distinct
+	}
+	proteins := make([][]seq.Symbol, len(in.distinct))
+	for x, codons := range in.distinct {
+		for _, codon := range codons {
+			proteins[x] = append(proteins[x], in.alphabet.Translate(codon))
 		}
 	}
-	return rows
+	return seq.Protein, proteins
 }

@@ -20,13 +20,8 @@ import (
 // it used, unless that was the tuned protein weights.
 func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOptions) (*msa.Library, tkf.Process, error) {
 	alphabet, sequences, model := in.alphabet, in.distinct, opt.Model
-	if model == nil && alphabet.IsCodon() {
-		alphabet, sequences = seq.Protein, make([][]seq.Symbol, len(in.distinct))
-		for x, codons := range in.distinct {
-			for _, codon := range codons {
-				sequences[x] = append(sequences[x], in.alphabet.Translate(codon))
-			}
-		}
+	if model == nil {
+		alphabet, sequences = in.translated()
 	}
 	var err error
 	switch {

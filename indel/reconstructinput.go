@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/seq"
 )
@@ -112,8 +110,8 @@ func (r *Reconstruction) align(ctx context.Context, family seq.Family, opt Recon
 	if err != nil {
 		return err
 	}
-	if mean := stat.Mean(aligned.Confidence, nil); mean < 0.5 {
-		r.warnf("The alignment's columns have a mean confidence of only %.2f. Some of the sequences may be unrelated.", mean)
+	if note := aligned.StrayWarning(); note != "" {
+		r.warnf("%s", note)
 	}
 	r.Alignment = aligned.Alignment
 	r.Alignment.Name = family.Name

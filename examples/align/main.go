@@ -4,7 +4,7 @@
 //	align family.fa
 //
 // It calls [indel.Align], and writes the alignment and a confidence for each of
-// its columns.
+// its columns. See docs/align.md.
 package main
 
 import (
@@ -122,18 +122,22 @@ func report(r *cli.Run, a indel.Aligned, method string) {
 	if plain, ok := a.Model.(*tkf.Model); ok {
 		model += " and " + plain.Subst().Name()
 	}
+	strays := []string{}
+	for _, k := range a.Strays {
+		strays = append(strays, rows[k].Name)
+	}
 	mean, all := stat.Mean(a.Confidence, residues), a.Distinct*(a.Distinct-1)/2
 	r.Summary(cli.Results{
 		"method": method, "model": model, "sequences": len(rows), "distinct_sequences": a.Distinct,
-		"pairs": a.Pairs, "sampled": a.Pairs < all, "columns": len(residues), "mean_confidence": mean,
+		"pairs": a.Pairs, "sampled": a.Pairs < all, "columns": len(residues), "mean_confidence": mean, "strays": strays,
 	})
 	r.Printf("Aligned by the %s method, with %s.\n", method, model)
 	r.Printf("  sequences   %d (%d distinct)\n", len(rows), a.Distinct)
 	r.Printf("  pairs       %d compared, of %d\n", a.Pairs, all)
 	r.Printf("  columns     %d (%d with a confidence of 0.9 or more)\n", len(residues), sure)
 	r.Printf("  confidence  %.3f for the average residue\n", mean)
-	for _, k := range a.Strays {
-		r.Notef("Warning: little of %q aligns with any other sequence. It may be unrelated, or on the other strand.", rows[k].Name)
+	if warning := a.StrayWarning(); warning != "" {
+		r.Notef("Warning: %s", warning)
 	}
 	for _, row := range rows {
 		if row.Ungapped().Letters == "" {

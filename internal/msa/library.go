@@ -154,16 +154,6 @@ func (l *Library) file(found [][]packed) {
 	}
 }
 
-// Likeness returns for each sequence the most that it has in common with another:
-// the expected share of the shorter one's residues that can be aligned correctly.
-func (l *Library) Likeness() []float32 {
-	best := make([]float32, l.sequences())
-	for k, p := range l.pairs {
-		best[p.X], best[p.Y] = max(best[p.X], l.similar[k]), max(best[p.Y], l.similar[k])
-	}
-	return best
-}
-
 func (l *Library) sequences() int { return len(l.linked) }
 
 func (l *Library) of(r int32) []entry { return l.entries[l.start[r]:l.start[r+1]] }
