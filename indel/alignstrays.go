@@ -27,7 +27,7 @@ func (a Aligned) StrayWarning() string {
 	if a.Alphabet.Equal(seq.DNA) {
 		advice = "unrelated, very distant or on the other strand"
 	}
-	return fmt.Sprintf("The likeness of %s to the rest is no more than chance gives. They may be %s.", list, advice)
+	return fmt.Sprintf("The likeness of %s to the rest is no more than chance gives, as when sequences are %s.", list, advice)
 }
 
 // strays returns the rows outside the largest group of sequences that plain

@@ -278,7 +278,7 @@ func (r *Reconstruction) spell(rows [][]seq.Symbol, gapped bool) {
 // warnOfDistantNodes names the first few branches across which letters hardly
 // inform, by their length or by what was reconstructed at their ends.
 func (r *Reconstruction) warnOfDistantNodes(t *tree.Tree, rows [][]seq.Symbol, aligned bool) {
-	const saturated, mostNamed, advice = 3, 3, "The sequences on its two sides may be unrelated, and the ancestors near it are unsure."
+	const mostNamed, advice = 3, "The sequences on its two sides may be unrelated, and the ancestors near it are unsure."
 	parents, named, chance := t.Parents(), 0, 1/float64(r.Alphabet.Size())
 	for _, v := range t.Preorder()[1:] {
 		length, above := t.Nodes[v].Length, &t.Nodes[parents[v]]

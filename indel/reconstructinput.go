@@ -47,6 +47,9 @@ func (opt *ReconstructOptions) prepare(family seq.Family) (err error) {
 	case !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return !isEmpty(row) }):
 		return errors.New("indel: every sequence is empty")
 	}
+	if i := slices.IndexFunc(family.Rows, isEmpty); i >= 0 && opt.Method == Beam {
+		return fmt.Errorf("indel: sequence %q is empty, and the beam search would empty its ancestors; leave it out, or use another method", family.Rows[i].Name)
+	}
 	return opt.checkNames(family)
 }
 

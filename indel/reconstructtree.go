@@ -13,6 +13,9 @@ import (
 	"github.com/ramus-phylo/ramus/tree"
 )
 
+// saturated is a number of substitutions a site past which letters hardly inform.
+const saturated = 3
+
 // fitTree fits the substitution model and sets r.Tree. It returns that tree with
 // its lengths in substitutions per site.
 func (r *Reconstruction) fitTree(ctx context.Context, opt ReconstructOptions) (t *tree.Tree, err error) {
@@ -54,7 +57,9 @@ func (r *Reconstruction) fitTree(ctx context.Context, opt ReconstructOptions) (t
 }
 
 func lacksLengths(t *tree.Tree) bool {
-	return t.Length() == 0 || slices.ContainsFunc(t.Preorder()[1:], func(v int) bool { return !t.Nodes[v].HasLength })
+	branches := t.Preorder()[1:]
+	return slices.ContainsFunc(branches, func(v int) bool { return !t.Nodes[v].HasLength }) ||
+		!slices.ContainsFunc(branches, func(v int) bool { return t.Nodes[v].Length != 0 })
 }
 
 func withoutLengths(t *tree.Tree) *tree.Tree {
@@ -102,6 +107,10 @@ func (r *Reconstruction) keepLengths(ctx context.Context, t *tree.Tree, threads 
 				scale, best = trial, l
 			}
 		}
+	}
+	// On saturated branches the fit can hide a wrong unit in one very slow class.
+	if scale == 1 && 1/unit > saturated*float64(r.Alphabet.Width()) {
+		scale = unit / 10
 	}
 	if scale == 1 {
 		return ctx.Err()
