@@ -31,7 +31,8 @@ func benchEbola(b *bench) error {
 		return err
 	}
 	commands := []command{{label: "ramus", args: []string{
-		program, path, "--dates", "names", "--prior", "skygrid", "--cutoff", "0.5", "--samples", strconv.Itoa(draws), "--out", "out", "--seed", "1", "--threads", "1",
+		program, path, "--dates", "names", "--prior", "skygrid", "--groups", "50", "--cutoff", "0.5",
+		"--samples", strconv.Itoa(draws), "--out", "out", "--seed", "1", "--threads", "1",
 	}}}
 	taxa, sequences, present, err := beastData(path)
 	if err != nil {

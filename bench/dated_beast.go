@@ -1,6 +1,6 @@
 package main
 
-// skygridModel is ramus's default Skygrid model for BEAST 1, with Jukes-Cantor in
+// skygridModel is a Skygrid of 50 cells under ramus's default priors for BEAST 1, with Jukes-Cantor in
 // place of infinite sites and the operators of BEAUti. Its arguments are the taxa,
 // the sequences, the number of steps and the steps between two draws.
 const skygridModel = `<beast>

@@ -81,6 +81,11 @@ type Skygrid struct {
 // MaxCells is the most cells that a [Skygrid] may have.
 const MaxCells = 1000
 
+// DefaultCells returns a cell for every four tips, but from 5 to 50. In a finer
+// grid a single cell can swallow a cluster of identical sequences, which gives
+// the posterior a second, wildly uneven mode.
+func DefaultCells(tips int) int { return min(max(tips/4, 5), 50) }
+
 // NewSkygrid returns equal cells up to cutoff, and a last one beyond. The prior of
 // τ is Gamma(0.5, rate 0.005), under which a step is Cauchy with scale 0.1.
 func NewSkygrid(cells int, cutoff float64) (*Skygrid, error) {

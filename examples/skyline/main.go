@@ -50,7 +50,7 @@ skyline --keep finns.txt --region 576-16024 chrMT.vcf.gz`,
 		flags.IntVar(&o.length, "length", 0, "`L` sites were sequenced (default: the complete columns, or the VCF's contig)")
 		flags.Float64Var(&o.fixedSize, "fixed-size", 0, "fix the population size at `N`: individuals with --rate, else theta/2")
 		o.prior = cli.Choice(flags, "prior", "how the size may change", "skyline", "skygrid", "constant", "exponential")
-		flags.IntVar(&o.chain.Groups, "groups", 0, "infer `K` sizes (default: one an interval; 100 above 500 tips; 10 with --dates; 50 in a skygrid)")
+		flags.IntVar(&o.chain.Groups, "groups", 0, "infer `K` sizes (default: one an interval; 100 above 500 tips; 10 with --dates; 5 to 50 in a skygrid)")
 		flags.Float64Var(&o.cutoff, "cutoff", 0, "the skygrid's last cell begins at time `T` (default: the root's age in a short run)")
 		o.sampler = cli.Choice(flags, "sampler", "how to sample", samplers...)
 		flags.IntVar(&o.chain.Samples, "samples", 0, "keep `K` draws in all (default: go on until converged)")

@@ -169,7 +169,7 @@ func TestWeakDatesGiveNoRate(t *testing.T) {
 // BEAST 1.10.4, under the same priors and Jukes-Cantor, gave these means.
 func TestEbolaAgreesWithBEAST(t *testing.T) {
 	testenv.Long(t)
-	o := clitest.Run(t, program, testenv.Data(t, "mtdna/ebola-2014.fasta.gz"), "--dates", "names", "--prior", "skygrid", "--cutoff", "0.5", "--seed", "1").Want(0, "Converged")
+	o := clitest.Run(t, program, testenv.Data(t, "mtdna/ebola-2014.fasta.gz"), "--dates", "names", "--prior", "skygrid", "--groups", "50", "--cutoff", "0.5", "--seed", "1").Want(0, "Converged")
 	// Its standard errors are 0.003 years and 4% of the rate, and ours are smaller.
 	if math.Abs(o.Number("tmrca_mean")-0.321) > 4*0.004 || math.Abs(math.Log(o.Number("rate_median")/1.72e-3)) > 4*0.05 {
 		t.Errorf("summary %v", o.Summary())

@@ -59,7 +59,7 @@ func (o *options) setPrior(ctx context.Context, data *coalescent.Phylogeny) (err
 				return err
 			}
 		}
-		opt.Prior, err = coalescent.NewSkygrid(cmp.Or(opt.Groups, 50), cutoff)
+		opt.Prior, err = coalescent.NewSkygrid(cmp.Or(opt.Groups, coalescent.DefaultCells(data.NumTips())), cutoff)
 		opt.Groups = 0
 	}
 	return err
