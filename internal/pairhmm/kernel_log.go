@@ -66,7 +66,7 @@ func backwardLog(w *weights, sums *laneSums, back, row, odds, _, matches, insert
 	for j := n - 1; j >= 0; j-- {
 		var here, posterior [3]float64
 		for from := range here {
-			toM, toI, toD := outOf(w, M + from)
+			toM, toI, toD := outOf(w, M+from)
 			onward := [3]float64{toM + viaM, toI + viaI, toD + backD[j]}
 			here[from] = logSum(onward[0], onward[1], onward[2])
 			for to, v := range onward {
