@@ -56,7 +56,7 @@ type CherryTotals struct {
 // Totals sums up c.Families.
 func (c *CherryCounts) Totals() CherryTotals {
 	var t CherryTotals
-	distinct := map[familyKey]bool{}
+	distinct := make(map[familyKey]bool, len(c.Families))
 	for _, f := range c.Families {
 		distinct[f.key()] = true
 		if t.Pairs += f.Pairs; f.Pairs == 0 {
@@ -167,8 +167,8 @@ type countsFile struct {
 	Inserts     []float64       `json:"inserts"`
 	Deletes     []float64       `json:"deletes"`
 	Transitions []float64       `json:"transitions"`
-	Families    []CountedFamily `json:"families"`
 	Skipped     []SkippedFamily `json:"skipped"`
+	Families    []CountedFamily `json:"families,omitempty"`
 }
 
 // WriteCherryCounts writes a count file: a line with the format's version and a
@@ -177,17 +177,38 @@ func WriteCherryCounts(w io.Writer, c *CherryCounts) error {
 	if err := c.Validate(); err != nil {
 		return err
 	}
-	payload, err := json.Marshal(countsFile{
+	head, err := json.Marshal(countsFile{
 		c.Alphabet.Name(), c.Settings, c.Round, c.Times,
-		c.Matches, c.Roots, c.Inserts, c.Deletes, flattenTransitions(c.Transitions), c.Families, c.Skipped,
+		c.Matches, c.Roots, c.Inserts, c.Deletes, flattenTransitions(c.Transitions), c.Skipped, nil,
 	})
 	if err == nil {
-		err = countsFormat.WriteBinary(w, append(payload, '\n'))
+		err = countsFormat.WriteBinary(w, withFamilies(head, c.Families))
 	}
 	if err != nil {
 		return fmt.Errorf("em: %w", err)
 	}
 	return nil
+}
+
+// withFamilies completes a JSON object with a line for each family. Marshaling
+// them in one call would hold several copies, and set the peak memory of a count.
+func withFamilies(object []byte, families []CountedFamily) []byte {
+	const keysAndNumbers = 80
+	size := len(object) + keysAndNumbers
+	for _, f := range families {
+		size += len(f.Source) + len(f.Name) + keysAndNumbers
+	}
+	text := bytes.NewBuffer(append(make([]byte, 0, size), object[:len(object)-1]...))
+	text.WriteString(",\"families\":[\n")
+	lines := json.NewEncoder(text)
+	for i := range families {
+		if i > 0 {
+			text.WriteByte(',')
+		}
+		_ = lines.Encode(&families[i]) // strings and integers cannot fail
+	}
+	text.WriteString("]}\n")
+	return text.Bytes()
 }
 
 // ReadCherryCounts reads a count file, gzipped or not. It refuses one that is
