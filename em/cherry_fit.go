@@ -25,6 +25,7 @@ type CherryOptions struct {
 
 	// Components above 1 ends with [FitCherryMixture], and Classes above 1 with
 	// [FitSiteClasses], from the given number of Starts. Only one may be set.
+	// Site classes need whole trees, so for them a Method of "" means [Ancestors].
 	Components, Classes, Starts int
 }
 
@@ -48,13 +49,16 @@ type CherryResult struct {
 // FitCherries learns a rate matrix and indel rates from a database of
 // alignments. Each round reads the families once, so they must be a sequence
 // that can be ranged over again. Memory is that of [CountCherries], unless a
-// mixture is asked for: that keeps the cherries, in about 6 bytes for each letter.
+// mixture is asked for: that keeps the cherries, in 7 to 30 bytes for each letter.
 //
 // If ctx ends, FitCherries returns the last model with ctx's error. Iterations
 // is 0 if there is none.
 func FitCherries(ctx context.Context, families iter.Seq2[CherryFamily, error], opt CherryOptions) (result CherryResult, err error) {
 	if err := opt.Validate(); err != nil {
 		return result, err
+	}
+	if opt.Classes > 1 {
+		opt.Count.Method = cmp.Or(opt.Count.Method, Ancestors)
 	}
 	rounds, round, count := cmp.Or(opt.Rounds, 2), 0, opt.Count
 	if opt.Rounds == 0 && count.Method == Ancestors {

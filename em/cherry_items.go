@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/internal/fastcherries"
 	"github.com/ramus-phylo/ramus/internal/parallel"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
@@ -26,11 +27,17 @@ type cellCount struct{ cell, halves uint32 }
 type cellLayout struct {
 	alphabet *seq.Alphabet
 	times    []float64
+	// onTrees puts the parent's state first in a match, and roots in the place
+	// of unmatched residues.
+	onTrees bool
 }
 
 func (l cellLayout) match(bin, a, b int) int {
+	if !l.onTrees {
+		a, b = min(a, b), max(a, b)
+	}
 	n := l.alphabet.Size()
-	return (bin*n+min(a, b))*n + max(a, b)
+	return (bin*n+a)*n + b
 }
 
 func (l cellLayout) unmatched(a int) int { return l.match(len(l.times), 0, a) }
@@ -50,6 +57,10 @@ func (l cellLayout) items(families []Cherries, byColumn bool) ([]cherryItem, err
 	for _, f := range families {
 		if err := f.validate(l.alphabet); err != nil {
 			return nil, err
+		}
+		if l.onTrees {
+			items = l.appendBranchColumns(items, &sum, f.branches)
+			continue
 		}
 		var columns [][]uint32
 		for _, pair := range f.Pairs {
@@ -78,6 +89,40 @@ func (l cellLayout) items(families []Cherries, byColumn bool) ([]cherryItem, err
 		return nil, errors.New("em: there are no cherries with matched residues")
 	}
 	return items, nil
+}
+
+// haveBranches reports whether the ancestors of all the pairs were drawn.
+func haveBranches(families []Cherries) bool {
+	return !slices.ContainsFunc(families, func(f Cherries) bool { return f.branches == nil && len(f.Pairs) > 0 })
+}
+
+// appendBranchColumns appends an item for each column of a forest, which may be nil.
+func (l cellLayout) appendBranchColumns(items []cherryItem, sum *itemBuilder, b *drawnBranches) []cherryItem {
+	if b == nil {
+		return items
+	}
+	bins := make([][]int, len(b.rates)) // by class, then node
+	for k, rate := range b.rates {
+		for _, node := range b.nodes {
+			bin, _ := fastcherries.Nearest(l.times, rate*node.Time)
+			bins[k] = append(bins[k], bin)
+		}
+	}
+	for j, k := range b.rateOf {
+		for v, node := range b.nodes {
+			switch state := int(node.Row[j]); {
+			case state >= l.alphabet.Size():
+			case node.Parent < 0:
+				sum.add(l.unmatched(state), 2)
+			default:
+				sum.add(l.match(bins[k][v], int(b.nodes[node.Parent].Row[j]), state), 2)
+			}
+		}
+		if len(sum.used) > 0 {
+			items = append(items, sum.take())
+		}
+	}
+	return items
 }
 
 type itemBuilder struct {
@@ -141,9 +186,11 @@ func (l cellLayout) logProbs(dst []float64, m mixtureParams, k int) error {
 	}
 	for bin, t := range l.times {
 		matrix.Transition(p, t)
-		for a := range n {
-			for b := a; b < n; b++ {
-				set(l.match(bin, a, b), matrix.Freq(a)*p[a*n+b])
+		for ab, prob := range p {
+			if a, b := ab/n, ab%n; l.onTrees {
+				set(l.match(bin, a, b), prob)
+			} else if a <= b {
+				set(l.match(bin, a, b), matrix.Freq(a)*prob)
 			}
 		}
 		if m.rates == nil {
@@ -283,16 +330,19 @@ func addInts(dst, src []int64) {
 func (l cellLayout) tensor(totals weightedCounts, k int) CherryTensor {
 	t, n := newTensor(l.alphabet, l.times), l.alphabet.Size()
 	count := func(cell int) float64 { return float64(totals.halves[cell*len(totals.items)+k]) / (2 * shareUnit) }
+	unmatched := t.Inserts
+	if l.onTrees {
+		unmatched = t.Roots
+	}
 	for a := range n {
-		t.Inserts[a] = count(l.unmatched(a))
+		unmatched[a] = count(l.unmatched(a))
 	}
 	for bin := range l.times {
 		square := t.Matches[bin*n*n:]
-		for a := range n {
-			for b := a; b < n; b++ {
-				half := count(l.match(bin, a, b)) / 2
-				square[a*n+b] += half
-				square[b*n+a] += half
+		for ab := range n * n {
+			a, b := ab/n, ab%n
+			if square[ab] = count(l.match(bin, a, b)); a != b && !l.onTrees {
+				square[ab] /= 2
 			}
 		}
 		for from := tkf.Start; from < tkf.End; from++ {

@@ -62,6 +62,10 @@ func FitCherryMixture(ctx context.Context, start *tkf.Model, components int, fam
 // of Holmes and Large. A column keeps its own rate, so classes that should
 // differ in rate need cherries that were found with one rate class.
 //
+// The algorithm takes the pairs of a column for independent. Among close
+// relatives they are not, and its classes come out far too narrow. So if the
+// cherries were found by [Ancestors], a column is scored on its drawn tree instead.
+//
 // It is otherwise like [FitCherryMixture].
 func FitSiteClasses(ctx context.Context, start *ctmc.Model, classes int, families []Cherries, opt CherryMixtureOptions) (Result[*ctmc.Mixture], error) {
 	if start == nil {
@@ -119,6 +123,7 @@ func fitClasses(ctx context.Context, matrix *ctmc.Model, rates []tkf.Rates, clas
 		return best, err
 	}
 	l := newClassLearner(matrix, opt)
+	l.onTrees = rates == nil && haveBranches(families)
 	items, err := l.items(families, rates == nil)
 	if err != nil {
 		return best, err
@@ -174,7 +179,7 @@ type classLearner struct {
 func newClassLearner(center *ctmc.Model, opt CherryMixtureOptions) *classLearner {
 	n := center.Size()
 	l := &classLearner{
-		classifier: classifier{cellLayout: cellLayout{center.Alphabet(), cherryTimes()}, threads: opt.Threads},
+		classifier: classifier{cellLayout: cellLayout{alphabet: center.Alphabet(), times: cherryTimes()}, threads: opt.Threads},
 		constraint: opt.Constraint, indelPrior: indelPriorOrWeak(opt.IndelPrior), pseudo: ctmc.NewStats(n),
 	}
 	if opt.SubstPrior != nil {

@@ -1,6 +1,7 @@
 package em
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -9,13 +10,16 @@ import (
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
+	"github.com/ramus-phylo/ramus/tree"
 )
 
-// Both samples are 70% of one class and 30% of another, at times on the grid.
+// The samples are 70% of one class and 30% of another, at times on the grid.
 var cherryClasses = []*ctmc.Model{
 	certain(certain(ctmc.HKY85(6, []float64{0.4, 0.1, 0.1, 0.4})).Scaled(0.6)),
 	certain(certain(ctmc.HKY85(1, []float64{0.1, 0.4, 0.4, 0.1})).Scaled(1.5)),
 }
+
+var cherrySites = certain(ctmc.NewMixture(ctmc.Class{Model: cherryClasses[0], Rate: 1, Weight: 0.7}, ctmc.Class{Model: cherryClasses[1], Rate: 1, Weight: 0.3}))
 
 func mixedCherries(n int) (families []Cherries) {
 	truth := certain(tkf.NewMixture([]float64{0.7, 0.3}, []*tkf.Model{
@@ -93,10 +97,51 @@ func TestSiteClassesAreRecovered(t *testing.T) {
 	wantWithin(t, "log-likelihood", fit.LogLikelihood, want, 1e-6)
 }
 
+// mixedFamily evolves the two classes down a balanced tree of 32 close relatives.
+func mixedFamily(columns int) (f CherryFamily) {
+	tips := 0
+	var clade func(depth int) string
+	clade = func(depth int) string {
+		if depth == 0 {
+			tips++
+			return fmt.Sprint("t", tips, ":0.05")
+		}
+		return "(" + clade(depth-1) + "," + clade(depth-1) + "):0.05"
+	}
+	f.Tree = certain(tree.Parse(clade(5) + ";"))
+	rows := certain(cherrySites.Simulate(rand.New(rand.NewPCG(1, 1)), f.Tree, columns))
+	for _, v := range f.Tree.Tips() {
+		f.Rows = append(f.Rows, seq.Sequence{Name: f.Tree.Nodes[v].Label, Letters: seq.DNA.Decode(rows[v])})
+	}
+	return f
+}
+
+// The judge is the exact likelihood on the tree. The truth gains on the best
+// single matrix, and the classes must get most of that gain.
+func TestSiteClassesOfCloseRelativesNeedTheTree(t *testing.T) {
+	f := mixedFamily(2000)
+	pruner := certain(ctmc.NewPruner(certain(ctmc.NewPatterns(seq.Alignment(f.Family), seq.DNA)), f.Tree, 1))
+	score := func(m *ctmc.Mixture, stretch float64) float64 {
+		return certain(pruner.LogLikelihood(t.Context(), certain(m.WithRates([]float64{stretch}, nil)), nil))
+	}
+	opt := CherryOptions{Count: CountOptions{CherrySettings: CherrySettings{Rates: 1}}, Classes: 2, Starts: 2}
+	onTree := certain(FitCherries(t.Context(), streamOf(f), opt))
+	opt.Count.Method = Neighbors
+	published := certain(FitCherries(t.Context(), streamOf(f), opt))
+
+	single := score(onTree.Single.Subst().Mixture(), onTree.Stretch)
+	possible, got, byPairs := score(cherrySites, 1)-single, score(onTree.Sites, onTree.Stretch)-single, score(published.Sites, published.Stretch)-single
+	if t.Logf("gains: %.0f possible, %.0f on the tree, %.0f by pairs", possible, got, byPairs); got < 0.8*possible || got < byPairs {
+		t.Fail()
+	}
+}
+
 // The steps are taken bare, since Fit would hide a fall by keeping its best.
 func TestCherryMixturesAscendUnderEveryConstraint(t *testing.T) {
 	start, blocks := cherryTruth(), []int{0, 0, 1}
 	prior := PriorAround(start.Subst(), 50, 20)
+	drawn, _, err := CollectCherries(t.Context(), streamOf(mixedFamily(200)), CountOptions{CherrySettings: CherrySettings{Method: Ancestors}})
+	samples := map[string][]Cherries{"cherries": mixedCherries(40), "columns": mixedColumns(6, 200), "trees": certain(drawn, err)}
 	for name, opt := range map[string]CherryMixtureOptions{
 		"B.1.8":         {},
 		"B.1.8, MAP":    {SubstPrior: &prior, IndelPrior: &IndelPrior{Births: 5, Deaths: 5, Exposure: 10}},
@@ -109,12 +154,13 @@ func TestCherryMixturesAscendUnderEveryConstraint(t *testing.T) {
 		"with rates":    {Constraint: Constraint{SharedExchange: true, ClassRates: true}},
 		"HKY85":         {Constraint: Constraint{Exchange: KappaExchange}},
 	} {
-		for _, rates := range [][]tkf.Rates{nil, {start.Rates()}} {
-			families := mixedCherries(40)
-			if rates == nil {
-				families = mixedColumns(6, 200)
-			}
+		for kind, families := range samples {
 			l := newClassLearner(start.Subst(), opt)
+			l.onTrees = kind == "trees"
+			var rates []tkf.Rates
+			if kind == "cherries" {
+				rates = []tkf.Rates{start.Rates()}
+			}
 			items := certain(l.items(families, rates == nil))
 			m := certain(l.randomStart(t.Context(), rand.New(rand.NewPCG(1, 1)), start.Subst(), rates, 3, items))
 			var trace []float64

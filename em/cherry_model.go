@@ -135,7 +135,7 @@ func (m CherryModel) Test(ctx context.Context, families iter.Seq2[CherryFamily, 
 // score returns the joint log-likelihood of cherries. Under site classes,
 // unmatched residues have the classes' mean frequencies.
 func (m CherryModel) score(ctx context.Context, families []Cherries, threads int) (float64, error) {
-	c := classifier{cellLayout: cellLayout{m.Single.Alphabet(), cherryTimes()}, threads: threads}
+	c := classifier{cellLayout: cellLayout{alphabet: m.Single.Alphabet(), times: cherryTimes()}, threads: threads}
 	items, err := c.items(families, m.Sites != nil)
 	if err != nil {
 		return 0, err

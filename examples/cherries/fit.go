@@ -30,7 +30,7 @@ func setupFit(flags *pflag.FlagSet) cli.Job {
 	flags.BoolVar(&opt.Fit.Conditional, "conditional", false, "maximize the conditional likelihood, as CherryML does, not the joint")
 	flags.BoolVar(&opt.Fit.QuasiNewton, "quasi-newton", false, "take BFGS steps in place of EM steps")
 	flags.IntVar(&opt.Components, "components", 1, "fit a mixture of `N` TKF models over the pairs")
-	flags.IntVar(&opt.Classes, "classes", 1, "fit a mixture of `N` matrices over the sites")
+	flags.IntVar(&opt.Classes, "classes", 1, "fit a mixture of `N` matrices over the sites; --method then defaults to ancestors")
 	flags.IntVar(&opt.Starts, "starts", 4, "try `N` random starts for a mixture")
 	exchange := cli.Choice(flags, "exchange", "`RULE` for exchangeabilities", "free", "scaled", "fixed", "equal", "kappa", "codon")
 	freqs := cli.Choice(flags, "freqs", "`RULE` for frequencies", "free", "fixed", "f1x4", "f3x4")
@@ -49,6 +49,9 @@ func setupFit(flags *pflag.FlagSet) cli.Job {
 		var files, test *em.CherryFiles
 		if opt.Count, err = c.options(r); err == nil {
 			files, err = list(r, c.trees, r.Args...)
+		}
+		if !flags.Changed("method") {
+			opt.Count.Method = ""
 		}
 		if err == nil && *testPath != "" {
 			test, err = listTest(ctx, r, c.trees, *testPath, opt.Count)
