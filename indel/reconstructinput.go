@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/seq"
 )
@@ -48,6 +46,9 @@ func (opt *ReconstructOptions) prepare(family seq.Family) (err error) {
 		return errOneSequence
 	case !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return !isEmpty(row) }):
 		return errors.New("indel: every sequence is empty")
+	}
+	if i := slices.IndexFunc(family.Rows, isEmpty); i >= 0 && opt.Method == Beam {
+		return fmt.Errorf("indel: sequence %q is empty, and the beam search would empty its ancestors; leave it out, or use another method", family.Rows[i].Name)
 	}
 	return opt.checkNames(family)
 }
@@ -112,8 +113,8 @@ func (r *Reconstruction) align(ctx context.Context, family seq.Family, opt Recon
 	if err != nil {
 		return err
 	}
-	if mean := stat.Mean(aligned.Confidence, nil); mean < 0.5 {
-		r.warnf("The alignment's columns have a mean confidence of only %.2f. Some of the sequences may be unrelated.", mean)
+	if note := aligned.StrayWarning(); note != "" {
+		r.warnf("%s", note)
 	}
 	r.Alignment = aligned.Alignment
 	r.Alignment.Name = family.Name
