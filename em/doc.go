@@ -12,6 +12,7 @@
 // summing over all their alignments; [FitMixture] and [FitMixDom] do so for the
 // richer models. [FitTree] fits a substitution model, named
 // as for IQ-TREE ([ParseModel]), to one alignment on a tree.
+// [FitCherries] learns a matrix and indel rates from a database of alignments.
 //
 // The parts are exported for those who compose their own. [MaximizeIndel] and
 // [MaximizeSubst] are the exact M-steps, and [Fit] is the training loop: give
