@@ -51,7 +51,7 @@ func setupFit(flags *pflag.FlagSet) cli.Job {
 			files, err = list(r, c.trees, r.Args...)
 		}
 		if !flags.Changed("method") {
-			opt.Count.Method = ""
+			opt.Count.Method = "" // the default depends on --classes
 		}
 		if err == nil && *testPath != "" {
 			test, err = listTest(ctx, r, c.trees, *testPath, opt.Count)

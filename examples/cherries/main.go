@@ -1,8 +1,4 @@
 // Cherries learns a rate matrix and indel rates from a database of alignments.
-//
-//	cherries --demo
-//	cherries fit --test held-out/ alignments/
-//
 // Its commands count, merge and fit are [em.CountCherries],
 // [em.MergeCherryCounts] and [em.FitCherries].
 package main
