@@ -17,8 +17,8 @@
 // by swapping neighbors, and propose all sizes at once from a Gaussian. That is
 // the sampler [Paper]. The default, [Fast], holds a timed tree and in each cycle:
 //
-//  1. exchanges the times of coalescences, slides the oldest ones and moves the
-//     root, with the places of the mutations summed out;
+//  1. exchanges the times of coalescences, slides the oldest ones, alone or with
+//     their sizes, and moves the root, with the places of the mutations summed out;
 //  2. places the mutations, which gives the path, and reorders its coalescences;
 //  3. carries runs of intervals without mutations to other ranks;
 //  4. draws the topology from the path;
@@ -26,4 +26,13 @@
 //  6. draws the times, and stretches runs of them together with their sizes.
 //
 // No step is tuned while the chain runs.
+//
+// # Dated tips and other priors
+//
+// [Options.Clock] gives the tips dates and has the mutation rate estimated, and
+// [Options.Prior] takes a Skygrid, exponential growth or a [coalescent.Prior] of
+// your own. The times can then not be integrated out. Steps 1, 2 and 4 stay, every
+// coalescence slides, and in place of the others the cycle proposes new times for
+// runs of intervals between the tips' dates, stretches the whole tree against the
+// rate and the sizes, and updates those given the times.
 package mcmc
