@@ -87,3 +87,31 @@ func ExampleClock() {
 	// converged: true
 	// the root is from the 2010s: true
 }
+
+// A stepChange is a size that changed once. Its parameters are the log sizes after
+// and before, and the log of the time.
+type stepChange struct{}
+
+func (stepChange) Parameters() (sizes int, others []string) { return 2, []string{"logTime"} }
+
+func (stepChange) LogPrior(x []float64) float64 {
+	step := x[1] - x[0]
+	return -(step*step + x[2]*x[2]) / 2
+}
+
+func (stepChange) Fill(h *coalescent.History, x []float64) {
+	h.Epochs = append(h.Epochs, coalescent.Epoch{Size: math.Exp(x[0])}, coalescent.Epoch{Start: math.Exp(x[2]), Size: math.Exp(x[1])})
+}
+
+func ExampleRun_ownPrior() {
+	res, err := mcmc.Run(context.Background(), sixTips(), mcmc.Options{Prior: stepChange{}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	draw := res.Draws[0]
+	fmt.Println("converged:", res.Converged)
+	fmt.Println("epochs:", len(draw.History(res.Prior).Epochs))
+	// Output:
+	// converged: true
+	// epochs: 2
+}
