@@ -90,7 +90,7 @@ func newIntervalPacer(path *unfolding, iv *intervals, sky *skyline) *intervalPac
 		p.warper = newWarper(sky, t)
 		if sky.numGroups() == len(t.times) && len(t.times) >= 4 {
 			p.carrier = newCarrier(iv, path)
-			p.hopper = &hopper{iv, t, int32(max(len(t.times)-sliding, 1))}
+			p.hopper = newHopper(iv, t, sliding)
 		}
 	}
 	p.slider = newSlider(t, sliding)
@@ -106,9 +106,7 @@ func (p *intervalPacer) slide() {
 		p.slider.sweep(p, 1)
 	}
 	if p.hopper != nil {
-		for range 3 {
-			p.hopper.sweep()
-		}
+		p.hopper.run()
 	}
 }
 

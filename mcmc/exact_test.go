@@ -91,6 +91,11 @@ func (v variant) chain(tb testing.TB, data *coalescent.Phylogeny, opt Options) *
 	if err != nil {
 		tb.Fatal(err)
 	}
+	if s, ok := c.sampler.(*treeSampler); ok && data.NumTips() < 30 {
+		if h := s.pacer.(*intervalPacer).hopper; h != nil {
+			h.sweeps = 1 // so that small cases test it too
+		}
+	}
 	return c
 }
 

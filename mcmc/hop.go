@@ -15,6 +15,13 @@ type hopper struct {
 	*intervals
 	tree   *timedTree
 	lowest int32 // the lowest rank that hops, at least 1
+	sweeps int
+}
+
+// newHopper lets the oldest count nodes hop. Small trees have no long bursts, and
+// do better without.
+func newHopper(iv *intervals, t *timedTree, count int) *hopper {
+	return &hopper{iv, t, int32(max(len(t.times)-count, 1)), min(iv.tips/48, 3)}
 }
 
 // leastHopSize keeps intervals long enough for their lengths to be recovered from
@@ -28,16 +35,18 @@ type perch struct {
 	rank           int32
 }
 
-func (h *hopper) sweep() {
+// run leaves the rates stale. No move needs them before the sizes are updated.
+func (h *hopper) run() {
 	if slices.Min(h.sizes[h.lowest:]) < leastHopSize {
 		return
 	}
-	for v := h.tree.tips; int(v) < len(h.tree.nodes); v++ {
-		if x := &h.tree.nodes[v]; x.rank >= h.lowest && x.parent >= 0 {
-			h.hop(v)
+	for range h.sweeps {
+		for v := h.tree.tips; int(v) < len(h.tree.nodes); v++ {
+			if x := &h.tree.nodes[v]; x.rank >= h.lowest && x.parent >= 0 {
+				h.hop(v)
+			}
 		}
 	}
-	h.updateRates()
 }
 
 // perch returns the interval of the given rank once the rank without is taken out.

@@ -199,7 +199,7 @@ func distances(p *coalescent.Phylogeny) []int {
 func TestIncrementalStateMatchesFresh(t *testing.T) {
 	for _, v := range variants[:2] {
 		for i, opt := range []Options{{}, {Groups: 5}, {FixedSizes: []float64{6}}} {
-			data := simulated(40, 6, i == 1)
+			data := simulated(50, 6, i == 1)
 			opt.Sampler = v.sampler
 			checkAgainstFresh(t, data, opt, v.chain(t, data, opt))
 		}
