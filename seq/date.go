@@ -36,7 +36,8 @@ const (
 )
 
 var (
-	decimalYear = regexp.MustCompile(`^(-?\d+[.,]\d+|-\d+)$`)
+	decimalYear = regexp.MustCompile(`^(-?\d+[.,]\d+([eE][+-]?\d+)?|-\d+)$`)
+	monthOrYear = regexp.MustCompile(`^(0\d|1[0-2])\.(19|20)\d\d$`) // 11.2016 could be either
 	yearRange   = regexp.MustCompile(`^\[(-?[\d.]+): *(-?[\d.]+)\]$`)
 	timeOfDay   = regexp.MustCompile(`(?i)[T ]\d\d?:\d\d(:[\d.]+)? ?(Z|[AP]M|UTC|[+-]\d\d:?\d\d)?$`)
 	dateDigits  = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)$`)
@@ -63,12 +64,15 @@ func ParseDate(text string) (Date, error) {
 // parseDate also returns the order of day and month, if the text itself shows it.
 func parseDate(text string, order dayOrder) (date Date, shown dayOrder, err error) {
 	plain := timeOfDay.ReplaceAllString(strings.TrimSpace(text), "")
-	if ends := yearRange.FindStringSubmatch(plain); ends != nil {
+	switch ends := yearRange.FindStringSubmatch(plain); {
+	case ends != nil:
 		date, err = parseYears(ends[1], ends[2])
-	} else if decimalYear.MatchString(plain) {
+	case monthOrYear.MatchString(plain):
+		err = errDateForm
+	case decimalYear.MatchString(plain):
 		plain = strings.Replace(plain, ",", ".", 1)
 		date, err = parseYears(plain, plain)
-	} else {
+	default:
 		fields := strings.FieldsFunc(dateDigits.ReplaceAllString(plain, "$1-$2-$3"), func(c rune) bool { return strings.ContainsRune("-/._, ", c) })
 		date, shown, err = parseCalendar(fields, order)
 	}
