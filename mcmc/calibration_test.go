@@ -35,7 +35,7 @@ func (c calibration) add(truth Draw, draws []Draw, quantities map[string]quantit
 
 func (c calibration) check(t *testing.T) {
 	t.Helper()
-	least := 1.0
+	least, worst := 1.0, ""
 	for name, counts := range c {
 		total, chi := 0.0, 0.0
 		for _, count := range counts {
@@ -46,11 +46,14 @@ func (c calibration) check(t *testing.T) {
 			chi += (count - want) * (count - want) / want
 		}
 		p := distuv.ChiSquared{K: calibrationBins - 1}.Survival(chi)
-		if least = min(least, p); p < 1e-4 {
+		if p < least {
+			least, worst = p, fmt.Sprint(name, *counts)
+		}
+		if p < 1e-4 {
 			t.Errorf("%s has the ranks %v (p = %.2g)", name, *counts, p)
 		}
 	}
-	t.Logf("%d quantities, least p %.3f", len(c), least)
+	t.Logf("%d quantities, least p %.3f: %s", len(c), least, worst)
 }
 
 func spacedDraws(c *Chain, thin int) []Draw {

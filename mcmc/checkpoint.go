@@ -124,7 +124,7 @@ func (r *run) fits(saved savedRun) bool {
 		ok = ok && r.isTree(d.Genealogy) && len(d.Sizes) == r.model.numSizes && len(d.Others) == len(r.model.others)
 	}
 	for _, c := range saved.Chains {
-		ok = ok && c.Cycles == s.Cycle && (c.Tree == nil && !r.model.explicit || r.isTree(c.Tree) && c.numbersItsTree())
+		ok = ok && c.Cycles == s.Cycle && (c.Tree == nil && !r.model.explicit || r.isTree(c.Tree) && len(c.Branch) == r.data.NumSites() && c.numbersItsTree())
 		ok = ok && (!r.model.explicit || len(c.Parameters) == r.model.numSizes+len(r.model.others) && c.Rate > 0)
 	}
 	return ok

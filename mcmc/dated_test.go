@@ -138,7 +138,7 @@ func TestDatedCalibration(t *testing.T) { testDatedCalibration(t, 6, 100, 4) }
 
 func TestDatedCalibrationClosely(t *testing.T) {
 	testenv.Long(t)
-	testDatedCalibration(t, 20, 1000, 15)
+	testDatedCalibration(t, 12, 1000, 50)
 }
 
 func testDatedCalibration(t *testing.T, tips, replicates, thin int) {
@@ -278,7 +278,7 @@ func TestWeakDatesAreNoEstimate(t *testing.T) {
 		g := must(history.Simulate(rand.New(rand.NewPCG(1, 5)), ages, 5))
 		opt := Options{Groups: 1, Clock: &Clock{Dates: datesOf(ages), Sites: 1000}}
 		res := must(Run(context.Background(), must(coalescent.NewPhylogeny(12, g.Carriers(), false)), opt))
-		if rate := res.Rate(); !res.Converged || res.Timed() != timed || strings.Contains(res.String(), "TOO LITTLE") == timed ||
+		if rate := res.Rate(); !res.Converged || res.Timed() != timed || res.TemporalSignal() != timed || strings.Contains(res.String(), "TOO LITTLE") == timed ||
 			timed && (rate.Lower > 5e-3 || rate.Upper < 5e-3) {
 			t.Errorf("dates over %g years:\n%v", span, res)
 		}

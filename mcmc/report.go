@@ -90,8 +90,10 @@ func (r Result) describeDates() string {
 	rate, root := r.Rate(), r.RootDate()
 	switch {
 	case r.Clock.Rate > 0:
-	case r.Timed():
+	case r.TemporalSignal():
 		text += fmt.Sprintf("Rate: median %.3g, 95%% interval %.3g to %.3g per site per year; %v.\n", rate.Median, rate.Lower, rate.Upper, r.Clock.RatePrior)
+	case r.Timed():
+		text += fmt.Sprintf("TOO LITTLE TEMPORAL SIGNAL to improve on the rate's prior: the times rest on its being %v.\n", r.Clock.RatePrior)
 	default:
 		return text + fmt.Sprintf("TOO LITTLE TEMPORAL SIGNAL: the dates do not fix the rate, whose 95%% interval (%.2g to %.2g) "+
 			"rests on its being %v. So do all times and sizes; only the shape of the trees is an estimate. Give a rate that is known from elsewhere.", rate.Lower, rate.Upper, r.Clock.RatePrior)

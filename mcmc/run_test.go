@@ -148,12 +148,13 @@ func FuzzCheckpoint(f *testing.F) {
 			t.Fatal(err)
 		}
 		for _, opt := range runs {
-			ctx, cancel := context.WithCancel(context.Background())
-			opt.Resume, opt.Progress = checkpoint.Bytes(), func(Step) { cancel() }
-			if res, err := Run(ctx, data, opt); err == nil && !res.Converged && res.Iterations == 0 {
-				t.Error("neither a run nor an error")
+			opt.Resume = checkpoint.Bytes()
+			if r, err := newRun(data, opt); err == nil {
+				r.chains[0].Advance(3)
+				if tips := r.chains[0].Draw().Genealogy.NumTips(); tips != data.NumTips() {
+					t.Errorf("a draw of %d tips after %v", tips, r.result())
+				}
 			}
-			cancel()
 		}
 	})
 }

@@ -42,7 +42,7 @@ func (r Result) Height(scale coalescent.Scale) Quantiles {
 }
 
 // Rate returns the quantiles of the substitutions per site per year, or zeros
-// without a [Clock]. See [Result.Timed] before you take them for an estimate.
+// without a [Clock]. See [Result.TemporalSignal] before you take them for an estimate.
 func (r Result) Rate() Quantiles { return r.quantiles(func(d *Draw) float64 { return d.Rate }, 1) }
 
 // RootDate returns the quantiles of the root's date in decimal years, or zeros
@@ -60,15 +60,19 @@ func (r Result) Growth(scale coalescent.Scale) Quantiles {
 	return r.quantiles(func(d *Draw) float64 { return d.History(r.Prior).Epochs[0].Growth }, 1/scale.Years)
 }
 
-// Timed reports whether the times rest on more than the prior of the rate: it was
-// given, or its 95% interval spans less than a factor of 20 and, in logs, less than
-// half of the prior's. Dates with too little signal only bound the rate from above.
+// Timed reports whether the times have a scale: the rate was given, or its 95%
+// interval spans less than a factor of 20. Dates with too little signal only bound
+// it from above.
 func (r Result) Timed() bool {
-	if r.Clock == nil || r.Clock.Rate > 0 {
-		return true
-	}
 	rate := r.Rate()
-	return rate.Upper < min(20, math.Exp(1.96*r.Clock.RatePrior.SD))*rate.Lower
+	return r.Clock == nil || rate.Upper < 20*rate.Lower
+}
+
+// TemporalSignal reports whether the rate is an estimate from the dates: the times
+// have a scale, and its 95% interval is under half as wide, in logs, as the prior's.
+func (r Result) TemporalSignal() bool {
+	rate := r.Rate()
+	return r.Clock != nil && r.Clock.Rate == 0 && r.Timed() && math.Log(rate.Upper/rate.Lower) < 1.96*r.Clock.RatePrior.SD
 }
 
 // History returns the population size through time, given the prior of the run.

@@ -164,6 +164,11 @@ func TestWeakDatesGiveNoRate(t *testing.T) {
 	if s := o.Summary(); s["temporal_signal"] != false || s["rate_median"] != nil || s["root_date_median"] != nil || s["tmrca_mean"] != nil {
 		t.Errorf("summary %v", s)
 	}
+	// A narrow prior gives times, but is still no estimate.
+	o = skyline(t, dated, "--dates names --samples 400 --rate-median 0.1 --rate-sd 0.1").Want(0, "TOO LITTLE TEMPORAL SIGNAL", "Root: median")
+	if s := o.Summary(); s["temporal_signal"] != false || s["rate_median"] != nil || s["root_date_median"] == nil {
+		t.Errorf("summary %v", s)
+	}
 }
 
 // BEAST 1.10.4, under the same priors and Jukes-Cantor, gave these means.

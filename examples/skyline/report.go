@@ -60,10 +60,10 @@ func (o *options) report(r *cli.Run, sites *coalescent.Sites, res mcmc.Result) {
 			rate = mcmc.Quantiles{Lower: o.clock.Rate, Median: o.clock.Rate, Upper: o.clock.Rate}
 			root = mcmc.Quantiles{Lower: present - height.Upper, Median: present - height.Median, Upper: present - height.Lower}
 		}
-		summarize(r, "rate", rate, timed && calendar)
+		summarize(r, "rate", rate, o.given("rate") || res.TemporalSignal())
 		summarize(r, "root_date", root, timed && calendar)
 		if !o.given("rate") {
-			r.Summary(cli.Results{"temporal_signal": timed && calendar})
+			r.Summary(cli.Results{"temporal_signal": res.TemporalSignal()})
 		}
 	}
 
