@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/ramus-phylo/ramus/coalescent"
 	"github.com/ramus-phylo/ramus/internal/coaltest"
 	"github.com/ramus-phylo/ramus/internal/testenv"
@@ -134,6 +136,20 @@ func (s scenario) simulate(rng *rand.Rand, tips int) (Draw, *coalescent.Phylogen
 	return truth, must(coalescent.NewPhylogeny(tips, truth.Genealogy.Carriers(), rng.IntN(2) == 0)), opt
 }
 
+func (s scenario) quantities(tips int) map[string]quantity {
+	sizes, others := s.prior.Parameters()
+	quantities := map[string]quantity{
+		"rate": logRate, "TMRCA": rankedTime(tips - 2), "first time": rankedTime(0), "middle time": rankedTime(tips / 2),
+		"first size": logSize(0), "last size": logSize(sizes - 1),
+		"age":    func(d *Draw) float64 { return d.Genealogy.Ages[3] },
+		"length": func(d *Draw) float64 { return d.Genealogy.Length() },
+	}
+	for i, name := range others {
+		quantities[name] = other(i)
+	}
+	return quantities
+}
+
 func TestDatedCalibration(t *testing.T) { testDatedCalibration(t, 6, 100, 4) }
 
 func TestDatedCalibrationClosely(t *testing.T) {
@@ -145,16 +161,7 @@ func testDatedCalibration(t *testing.T, tips, replicates, thin int) {
 	for i, s := range scenarios(tips) {
 		t.Run(s.name, func(t *testing.T) {
 			rng, ranks := rand.New(rand.NewPCG(uint64(i), 2)), calibration{}
-			sizes, others := s.prior.Parameters()
-			quantities := map[string]quantity{
-				"rate": logRate, "TMRCA": rankedTime(tips - 2), "first time": rankedTime(0), "middle time": rankedTime(tips / 2),
-				"first size": logSize(0), "last size": logSize(sizes - 1),
-				"age":    func(d *Draw) float64 { return d.Genealogy.Ages[3] },
-				"length": func(d *Draw) float64 { return d.Genealogy.Length() },
-			}
-			for i, name := range others {
-				quantities[name] = other(i)
-			}
+			quantities := s.quantities(tips)
 			for done := 0; done < replicates; {
 				// A choice that looks at the data alone leaves the ranks uniform.
 				if truth, data, opt := s.simulate(rng, tips); data != nil && data.NumSites() < 300 {
@@ -163,6 +170,53 @@ func testDatedCalibration(t *testing.T, tips, replicates, thin int) {
 				}
 			}
 			ranks.check(t)
+		})
+	}
+}
+
+func TestCyclesKeepTheTruthsLaw(t *testing.T) { testCyclesKeepTheTruthsLaw(t, 300) }
+
+func TestCyclesKeepTheTruthsLawClosely(t *testing.T) {
+	testenv.Long(t)
+	testCyclesKeepTheTruthsLaw(t, 20_000)
+}
+
+// The truth is an exact draw from the posterior of its data. A chain that starts
+// there does not drift on average, however slowly it mixes.
+func testCyclesKeepTheTruthsLaw(t *testing.T, replicates int) {
+	const tips, cycles = 12, 10
+	for i, s := range scenarios(tips) {
+		t.Run(s.name, func(t *testing.T) {
+			rng, quantities, changes := rand.New(rand.NewPCG(uint64(i), 6)), s.quantities(tips), map[string][]float64{}
+			for range replicates {
+				truth, data, opt := s.simulate(rng, tips)
+				if data == nil || data.NumSites() >= 300 {
+					continue
+				}
+				state := chainState{Random: rng.Uint64(), Tree: truth.Genealogy, Rate: truth.Rate}
+				for _, size := range truth.Sizes {
+					state.Parameters = append(state.Parameters, math.Log(size))
+				}
+				state.Parameters = append(state.Parameters, truth.Others...)
+				for _, v := range rng.Perm(tips - 1) {
+					state.ByRank = append(state.ByRank, int32(tips+v))
+				}
+				c := must(restoreChain(data, opt, 0, state))
+				c.Advance(cycles)
+				d := c.Draw()
+				for name, value := range quantities {
+					changes[name] = append(changes[name], math.Asinh(value(&d))-math.Asinh(value(&truth)))
+				}
+			}
+			worst := 0.0
+			for name, values := range changes {
+				mean, sd := stat.MeanStdDev(values, nil)
+				z := mean / sd * math.Sqrt(float64(len(values)))
+				if worst = max(worst, math.Abs(z)); !(math.Abs(z) < 4) {
+					t.Errorf("%s drifts by %.3g (z = %.1f)", name, mean, z)
+				}
+			}
+			t.Logf("largest |z| %.2f", worst)
 		})
 	}
 }
