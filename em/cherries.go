@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/internal/fastcherries"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tree"
@@ -169,7 +170,7 @@ func (f *cherryFinder) find(ctx context.Context, family CherryFamily, digest uin
 	if family.Tree == nil {
 		p, err = f.pairBySplitting(ctx, rng, homologous)
 	} else if p, err = f.pairByTree(family, homologous); err != nil {
-		err = fmt.Errorf("em: the tree of family %q: %w", family.Name, err)
+		err = fmt.Errorf("em: the tree of family %q: %w", family.Name, errtext.Bare(err))
 	}
 	if err != nil {
 		return found, err

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/internal/parallel"
 	"github.com/ramus-phylo/ramus/seq"
 )
@@ -202,12 +203,13 @@ func (c *counter) process(ctx context.Context, w *countWorker, task countTask) {
 	f, err := task.family, task.err
 	if err == nil {
 		if err = c.count(ctx, w, task); err != nil && f.Source != "" {
-			err = fmt.Errorf("%s: %w", f.Source, err)
+			err = fmt.Errorf("%s: %w", f.Source, errtext.Bare(err))
 		}
 	}
 	if err == nil || ctx.Err() != nil {
 		return
 	}
+	err = errtext.Bare(err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.opt.SkipBad {

@@ -12,6 +12,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/internal/store"
 	"github.com/ramus-phylo/ramus/internal/textio"
 	"github.com/ramus-phylo/ramus/seq"
@@ -223,7 +224,7 @@ func ReadCherryCounts(r io.Reader) (*CherryCounts, error) {
 		err = json.Unmarshal(payload, &file)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("em: %w", err)
+		return nil, fmt.Errorf("em: %w", errtext.Bare(err))
 	}
 	a, err := seq.ParseAlphabet(file.Alphabet)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/internal/textio"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tree"
@@ -289,7 +290,7 @@ func (c *CherryFiles) treeOf(f CherryFamily) (*tree.Tree, error) {
 	defer func() { _ = in.Close() }()
 	t, err := tree.Read(in)
 	if err != nil {
-		return nil, fmt.Errorf("%s, the tree of family %q: %w", paths[0], f.Name, err)
+		return nil, fmt.Errorf("%s, the tree of family %q: %w", paths[0], f.Name, errtext.Bare(err))
 	}
 	return t, nil
 }

@@ -14,7 +14,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/ctmc"
-	"github.com/ramus-phylo/ramus/internal/store"
 	"github.com/ramus-phylo/ramus/optimize"
 	"github.com/ramus-phylo/ramus/tkf"
 )
@@ -55,8 +54,7 @@ func (m CherryModel) Classes() (classes []CherryClass) {
 	return classes
 }
 
-// WriteModel writes a model file. [tkf.ReadProcess] reads it unless it has site
-// classes, and [ctmc.ReadMixture] reads those.
+// WriteModel writes a model file, for [tkf.ReadSimulator].
 func (m CherryModel) WriteModel(w io.Writer) error {
 	switch {
 	case m.Mixture != nil:
@@ -64,14 +62,41 @@ func (m CherryModel) WriteModel(w io.Writer) error {
 	case m.Sites == nil:
 		return tkf.WriteModel(w, m.Single)
 	}
-	err := store.Format{Name: ctmc.ModelFormat, Version: ctmc.ModelVersion}.WriteJSON(w, struct {
-		Indel tkf.Rates     `json:"indel"`
-		Subst *ctmc.Mixture `json:"substitution"`
-	}{m.Single.Rates(), m.Sites})
+	sites, err := tkf.NewSiteMixture(m.Sites, m.Single.Rates())
 	if err != nil {
-		return fmt.Errorf("em: %w", err)
+		return err
 	}
-	return nil
+	return tkf.WriteModel(w, sites)
+}
+
+// ReadMeanMatrix reads any model file as the one matrix that [CherrySettings]
+// takes. That of a mixture has the mean frequencies of its classes, and their
+// mean flow between each two states.
+func ReadMeanMatrix(r io.Reader) (*ctmc.Model, error) {
+	sites, err := tkf.ReadSites(r)
+	if err != nil {
+		return nil, err
+	}
+	first := sites.Class(0).Model
+	if sites.Matrices().Len() == 1 {
+		return first.Scaled(sites.MeanRate() / cmp.Or(first.MeanRate(), 1))
+	}
+	n := first.Size()
+	freqs, flows := make([]float64, n), make([]float64, n*n)
+	for _, c := range sites.Classes() {
+		own := c.Model.Freqs()
+		floats.AddScaled(freqs, c.Weight, own)
+		for ab, rate := range c.Model.Rates() {
+			flows[ab] += c.Weight * c.Rate * own[ab/n] * rate
+		}
+	}
+	var exchange []float64
+	for a := range n {
+		for b := a + 1; b < n; b++ {
+			exchange = append(exchange, flows[a*n+b]/cmp.Or(freqs[a]*freqs[b], 1))
+		}
+	}
+	return first.With(exchange, freqs)
 }
 
 // WriteNexus writes the matrices of the classes, with their rates and weights, as

@@ -1,9 +1,7 @@
 package em
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -47,23 +45,19 @@ func (s MixDomSize) or(other MixDomSize) MixDomSize {
 }
 
 // ReadStart reads a model file to start training from. It is [tkf.ReadProcess],
-// but also takes TKF91 or TKF92 with site classes, as a fit to cherries may
-// give. That becomes a MixDom with those classes, made as by [StartMixDom].
+// but also takes a [tkf.SiteMixture], as a fit to cherries may give. That becomes
+// a MixDom with those classes, made as by [StartMixDom].
 func ReadStart(r io.Reader) (tkf.Process, error) {
-	text, err := io.ReadAll(r)
+	read, err := tkf.ReadSimulator(r)
 	if err != nil {
-		return nil, fmt.Errorf("em: %w", err)
-	}
-	var file struct{ Indel *tkf.Rates }
-	sites, err := ctmc.ReadMixture(bytes.NewReader(text))
-	if err != nil || sites.Len() == 1 || json.Unmarshal(text, &file) != nil || file.Indel == nil {
-		return tkf.ReadProcess(bytes.NewReader(text))
-	}
-	if err := file.Indel.Validate(); err != nil {
 		return nil, err
 	}
-	src := templates{mixtureParams: mixtureParams{weights: []float64{1}, rates: []tkf.Rates{*file.Indel}}}
-	for _, class := range sites.Classes() {
+	sites, ok := read.(*tkf.SiteMixture)
+	if !ok {
+		return read.(tkf.Process), nil
+	}
+	src := templates{mixtureParams: mixtureParams{weights: []float64{1}, rates: []tkf.Rates{sites.Rates()}}}
+	for _, class := range sites.Sites().Classes() {
 		const slowest = 1e-3 // EM could not move a rate of 0
 		subst, err := class.Model.Scaled(max(class.Rate, slowest))
 		if err != nil {
@@ -71,7 +65,7 @@ func ReadStart(r io.Reader) (tkf.Process, error) {
 		}
 		src.substs, src.substWeights = append(src.substs, subst), append(src.substWeights, class.Weight)
 	}
-	m, err := src.mixDom(MixDomSize{}, file.Indel.MeanLength())
+	m, err := src.mixDom(MixDomSize{}, sites.MeanLength())
 	if err != nil {
 		return nil, err
 	}

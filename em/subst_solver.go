@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/seq"
 )
 
@@ -239,7 +240,7 @@ func (s *substSolver) models() ([]*ctmc.Model, error) {
 			}
 			var err error
 			if models[k], err = s.current[k].With(exchange, b.freqs); err != nil {
-				return nil, fmt.Errorf("em: the substitution statistics give no valid model: %w", err)
+				return nil, fmt.Errorf("em: the substitution statistics give no valid model: %w", errtext.Bare(err))
 			}
 		}
 	}

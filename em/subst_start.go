@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/seq"
 )
 
@@ -88,7 +89,7 @@ func StartSubst(name string, a *seq.Alphabet, counts []float64) (*ctmc.Model, Co
 		m, err = m.With(nil, freqs)
 	}
 	if err != nil {
-		return nil, Constraint{}, fmt.Errorf("em: the frequencies of %s: %w", name, err)
+		return nil, Constraint{}, fmt.Errorf("em: the frequencies of %s: %w", name, errtext.Bare(err))
 	}
 	family, _, _ := strings.Cut(m.Name(), "+F")
 	if suffix == "" {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ramus-phylo/ramus/em"
+	"github.com/ramus-phylo/ramus/internal/errtext"
 )
 
 // positionGroup holds Adam's parameters where SVI has its statistics, so that
@@ -140,7 +141,7 @@ func (t *trainer[M, D]) climb(stats em.Tally, rate float64) (m M, err error) {
 	// Short memories suit a fit that takes hundreds of steps, not millions.
 	t.Adam.Rate, t.Adam.Beta1, t.Adam.Beta2 = rate, 0.5, 0.99
 	if err := t.Adam.Update(t.Position, downhill); err != nil {
-		return m, fmt.Errorf("svi: step %d: %w", t.Steps+1, err)
+		return m, fmt.Errorf("svi: step %d: %w", t.Steps+1, errtext.Bare(err))
 	}
 	return o.Move(t.Start, t.Position)
 }

@@ -16,6 +16,7 @@
 // of several Models. In a [MixDom] they vary along a sequence, which is a series
 // of domains of several types. All three are a [Process], so code that reads a
 // model with [ReadProcess] can score, align and simulate under any of them.
+// A [SiteMixture] is a Model with classes of sites, and can only be simulated.
 //
 // Beneath that lie the machines themselves. [Rates.At] gives the [Branch] of
 // one length, with its link probabilities, pair HMM and transducer, and turns

@@ -60,8 +60,10 @@ func (m *Model) Subst() *ctmc.Model { return m.subst }
 func (m *Model) Alphabet() *seq.Alphabet { return m.subst.Alphabet() }
 
 // Name returns "TKF91" if r is 0, and otherwise "TKF92".
-func (m *Model) Name() string {
-	if m.rates.R == 0 {
+func (m *Model) Name() string { return m.rates.name() }
+
+func (r Rates) name() string {
+	if r.R == 0 {
 		return "TKF91"
 	}
 	return "TKF92"

@@ -12,9 +12,9 @@ import (
 // A strand is a sequence that remembers its domains, fragments and columns.
 type strand struct {
 	residues []seq.Symbol
-	columns  []int32 // of each residue
-	classes  []uint8 // of each residue
-	ends     []int   // of each fragment, as an index into residues
+	columns  []int32  // of each residue
+	classes  []uint16 // of each residue
+	ends     []int    // of each fragment, as an index into residues
 	domains  []domainSpan
 }
 
@@ -126,7 +126,7 @@ func (s *simulation) insertFragment(dst *strand, d int) {
 		s.after = append(s.after, s.after[s.cursor])
 		s.after[s.cursor], s.cursor = fresh, fresh
 		dst.residues = append(dst.residues, s.Classes[class].Draw(s.rng))
-		dst.columns, dst.classes = append(dst.columns, fresh), append(dst.classes, uint8(class))
+		dst.columns, dst.classes = append(dst.columns, fresh), append(dst.classes, uint16(class))
 
 		next, u := types[f].Next, s.rng.Float64()
 		for f = 0; f < len(next) && u >= next[f]; f++ {
@@ -211,10 +211,14 @@ func (s *simulation) ranks() []int32 {
 	return ranks
 }
 
-// singleDomain returns m in the form that a simulation takes.
-func (m *Model) singleDomain() MixDomParams {
-	return MixDomParams{Classes: []*ctmc.Model{m.subst}, Domains: []Domain{{
-		Weight: 1, Lambda: m.rates.Lambda, Mu: m.rates.Mu,
-		Fragments: []Fragment{{Weight: 1, Next: []float64{m.rates.R}, Classes: []float64{1}}},
+// singleDomain returns TKF92 in the form that a simulation takes.
+func singleDomain(r Rates, classes []*ctmc.Model, weights []float64) MixDomParams {
+	return MixDomParams{Classes: classes, Domains: []Domain{{
+		Weight: 1, Lambda: r.Lambda, Mu: r.Mu,
+		Fragments: []Fragment{{Weight: 1, Next: []float64{r.R}, Classes: weights}},
 	}}}
+}
+
+func (m *Model) singleDomain() MixDomParams {
+	return singleDomain(m.rates, []*ctmc.Model{m.subst}, []float64{1})
 }

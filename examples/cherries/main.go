@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -82,7 +83,11 @@ func (c *counting) options(r *cli.Run) (opt em.CountOptions, err error) {
 		}
 		return r.Checkpoint(state.Bytes())
 	}
-	if opt.Alphabet, err = r.KnownAlphabet(c.model); err == nil && c.model != "" {
+	if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(c.model), ".gz"), ".json") {
+		if opt.Model, err = cli.Read(r, c.model, em.ReadMeanMatrix); err == nil {
+			opt.Alphabet, err = r.Alphabet(opt.Model.Alphabet())
+		}
+	} else if opt.Alphabet, err = r.KnownAlphabet(c.model); err == nil && c.model != "" {
 		r.NoteInput(c.model)
 		opt.Model, err = ctmc.Named(c.model, opt.Alphabet)
 	}

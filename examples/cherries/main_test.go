@@ -154,3 +154,11 @@ func TestStandardInputServesEveryRound(t *testing.T) {
 		t.Error("a pipe and a file gave different models")
 	}
 }
+
+func TestCountTakesTheModelOfAnyFit(t *testing.T) {
+	dir := genes(t, 0, 4)
+	for _, mixture := range []string{"--classes=2", "--components=2"} {
+		fit := clitest.Run(t, program, "fit", "--seed", "1", "--starts", "1", "--max-iter", "5", mixture, dir).Want(0)
+		clitest.Run(t, program, "count", "--model", fit.Path("model.json"), dir).Want(0, "4 pairs")
+	}
+}

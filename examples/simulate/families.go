@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/examples/cli"
@@ -23,7 +25,8 @@ var demoTree embed.FS
 var families = cli.Program{
 	Name: "families",
 	About: `Sequence families under TKF91 or TKF92, with true alignments and ancestors.
---model also takes a mixture or MixDom. Without --tree, each family is a pair.`,
+--model also takes site classes, a mixture or MixDom.
+Without --tree, each family is a pair.`,
 	Example: `simulate --families 500 --time 0.4 --mu 0.05 --r 0.6
 simulate --model tkftrain-out/model.json --tree tree.nwk`,
 	Outputs: []string{"leaves/", "alignments/", "histories/", "tree.nwk", "model.json"},
@@ -85,10 +88,13 @@ func (o *familyOptions) run(ctx context.Context, r *cli.Run) error {
 	r.Write("model.json", func(w io.Writer) error { return tkf.WriteModel(w, model) })
 	mean := float64(residues) / float64(done*t.NumTips())
 	r.Summary(cli.Results{"model": model.Name(), "families": done, "leaves": t.NumTips(), "mean_length": mean, "alphabet": model.Alphabet().Name()})
-	if plain, ok := model.(*tkf.Model); ok {
-		rates := plain.Rates()
+	if single, ok := model.(interface{ Rates() tkf.Rates }); ok {
+		name, rates := model.Name(), single.Rates()
+		if plain, ok := model.(*tkf.Model); ok {
+			name += " with " + plain.Subst().Name()
+		}
 		r.Summary(cli.Results{"lambda": rates.Lambda, "mu": rates.Mu, "r": rates.R})
-		r.Printf("Model: %s with %s; lambda %.6g, mu %.6g, r %.6g\n", model.Name(), plain.Subst().Name(), rates.Lambda, rates.Mu, rates.R)
+		r.Printf("Model: %s; lambda %.6g, mu %.6g, r %.6g\n", name, rates.Lambda, rates.Mu, rates.R)
 	} else {
 		r.Printf("Model: %s, of mean length %.1f\n", model.Name(), model.MeanLength())
 	}
@@ -96,12 +102,16 @@ func (o *familyOptions) run(ctx context.Context, r *cli.Run) error {
 	return ctx.Err()
 }
 
-func (o *familyOptions) model(r *cli.Run) (tkf.Process, error) {
+func (o *familyOptions) model(r *cli.Run) (tkf.Simulator, error) {
 	switch {
 	case o.modelFile != "" && slices.ContainsFunc([]string{"subst", "mu", "lambda", "r", "length"}, o.given):
 		return nil, cli.Usagef("--model holds the whole model: leave out --subst, --mu, --lambda, --r and --length")
 	case o.modelFile != "":
-		return cli.Read(r, o.modelFile, tkf.ReadProcess)
+		model, err := cli.Read(r, o.modelFile, tkf.ReadSimulator)
+		if errors.Is(err, tkf.ErrNoIndels) {
+			err = fmt.Errorf("%w; give it as --subst, and the indel rates by --mu, --r and --length", err)
+		}
+		return model, err
 	case o.given("lambda") && o.given("length"):
 		return nil, cli.Usagef("--lambda sets the mean length: give it or --length, not both")
 	case !(o.length > 0 && o.rates.Mu > 0 && o.rates.R >= 0 && o.rates.R < 1) || math.IsInf(o.length+o.rates.Mu, 0):
@@ -112,12 +122,26 @@ func (o *familyOptions) model(r *cli.Run) (tkf.Process, error) {
 	if err := o.rates.Validate(); err != nil {
 		return nil, cli.Usagef("%w", err)
 	}
+	sites, err := o.sites(r)
+	if err != nil {
+		return nil, err
+	}
+	if sites.Len() == 1 && sites.Class(0).Rate == 1 {
+		return tkf.New(sites.Class(0).Model, o.rates)
+	}
+	return tkf.NewSiteMixture(sites, o.rates)
+}
+
+func (o *familyOptions) sites(r *cli.Run) (*ctmc.Mixture, error) {
+	if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(o.subst), ".gz"), ".json") {
+		return cli.Read(r, o.subst, tkf.ReadSites)
+	}
 	r.NoteInput(o.subst)
 	subst, err := ctmc.Named(o.subst, nil)
 	if err != nil {
 		return nil, err
 	}
-	return tkf.New(subst, o.rates)
+	return subst.Mixture(), nil
 }
 
 func (o *familyOptions) tree(r *cli.Run) (*tree.Tree, error) {

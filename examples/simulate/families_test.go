@@ -125,3 +125,19 @@ func TestFamilyRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestFamiliesWithRateClasses(t *testing.T) {
+	path := t.TempDir() + "/model.json"
+	const text = `{"format": "ramus-model", "version": 1, "substitution": {"alphabet": "binary",
+		"classes": [{"weight": 1, "exchangeabilities": [2], "frequencies": [0.5, 0.5]}],
+		"rates": [{"weight": 0.5, "rate": 0}, {"weight": 0.5, "rate": 2}]}}`
+	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	clitest.Run(t, program, "--model", path).Want(1, "give it as --subst")
+	first := clitest.Run(t, program, "--subst", path, "--seed", "1").Want(0, "TKF92 with site classes")
+	again := clitest.Run(t, program, "--model", first.Path("model.json"), "--seed", "1").Want(0)
+	if diff := cmp.Diff(readFamily(t, first, "histories", 1), readFamily(t, again, "histories", 1)); diff != "" {
+		t.Error(diff)
+	}
+}
