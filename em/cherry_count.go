@@ -23,7 +23,8 @@ type CountOptions struct {
 	CherrySettings
 
 	// Alphabet is that of the sequences. nil means the Model's, or else the one
-	// that most letters of the first families point to.
+	// that most letters of the first families point to. If that is protein, a
+	// family that is plainly DNA is then bad.
 	Alphabet *seq.Alphabet
 	// SkipBad records a bad family and goes on. Otherwise the first is an error.
 	SkipBad bool
@@ -228,6 +229,9 @@ func (c *counter) count(ctx context.Context, w *countWorker, task countTask) err
 	}
 	if c.countedBefore(record) {
 		return nil
+	}
+	if c.opt.Alphabet == nil && c.counts.Alphabet.Equal(seq.Protein) && mostlyBases(f.Rows[:min(len(f.Rows), 2)]) {
+		return fmt.Errorf("family %q looks like DNA, but the model or the other families are protein; name the alphabet if it is protein too", f.Name)
 	}
 	found, err := w.finder.find(ctx, f, record.Digest)
 	if err != nil {

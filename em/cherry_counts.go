@@ -51,7 +51,10 @@ type CherryTotals struct {
 	Pairs     int
 	FromTrees int // families
 	Unpaired  int // families that gave no pair
-	Copies    int // families with the name and letters of another
+	// Lone counts the families that gave one pair and had no tree. They say
+	// little of how the rates of their sites vary, and so of their time.
+	Lone   int
+	Copies int // families with the name and letters of another
 }
 
 // Totals sums up c.Families.
@@ -65,6 +68,8 @@ func (c *CherryCounts) Totals() CherryTotals {
 		}
 		if f.Tree {
 			t.FromTrees++
+		} else if f.Pairs == 1 {
+			t.Lone++
 		}
 	}
 	t.Copies = len(c.Families) - len(distinct)

@@ -99,7 +99,7 @@ func PickPairs(ctx context.Context, families iter.Seq2[seq.Family, error], opt P
 		return Picked{}, readErr
 	}
 	for _, pick := range picks {
-		if opt.Alphabet == nil && picked.Alphabet == seq.Protein && mostlyBases(pick.kept) {
+		if opt.Alphabet == nil && picked.Alphabet == seq.Protein && mostlyBases(pick.kept.Rows) {
 			return Picked{}, mixedAlphabets(pick.kept, picks)
 		}
 	}
@@ -118,19 +118,19 @@ func PickPairs(ctx context.Context, families iter.Seq2[seq.Family, error], opt P
 	return picked, nil
 }
 
-// mostlyBases reports whether f is too long and too rich in all four bases to
-// be protein.
-func mostlyBases(f seq.Family) bool {
+// mostlyBases reports whether rows are too long and too rich in all four bases
+// to be protein.
+func mostlyBases(rows []seq.Sequence) bool {
 	var counts [256]int
 	total := 0
-	for _, row := range f.Rows {
+	for _, row := range rows {
 		total += len(row.Letters)
 		for _, c := range []byte(strings.ToUpper(row.Letters)) {
 			counts[c]++
 		}
 	}
 	a, c, g, t := counts['A'], counts['C'], counts['G'], counts['T']+counts['U']
-	return min(a, c, g, t) >= 10 && a+c+g+t+counts['N'] >= total*95/100
+	return min(a, c, g, t) >= 10 && a+c+g+t+counts['N'] >= (total-counts['-']-counts['.'])*95/100
 }
 
 // mixedAlphabets names a family of DNA and the one that spoiled the guess.

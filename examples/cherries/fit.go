@@ -72,7 +72,7 @@ func setupFit(flags *pflag.FlagSet) cli.Job {
 		if cli.Failed(err) || fit.Iterations == 0 {
 			return advise(err)
 		}
-		reportCounts(r, fit.Counts, counts == nil && opt.Count.Alphabet == nil)
+		reportCounts(r, fit.Counts, counts == nil && opt.Count.Alphabet == nil && opt.Count.Model == nil)
 		if reportFit(r, fit); err != nil || test == nil {
 			return err
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/examples/cli"
+	"github.com/ramus-phylo/ramus/seq"
 )
 
 //go:embed demo.sto.gz
@@ -83,18 +84,21 @@ func (c *counting) options(r *cli.Run) (opt em.CountOptions, err error) {
 		}
 		return r.Checkpoint(state.Bytes())
 	}
-	if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(c.model), ".gz"), ".json") {
-		if opt.Model, err = cli.Read(r, c.model, em.ReadMeanMatrix); err == nil {
-			opt.Alphabet, err = r.Alphabet(opt.Model.Alphabet())
-		}
-	} else if opt.Alphabet, err = r.KnownAlphabet(c.model); err == nil && c.model != "" {
-		r.NoteInput(c.model)
-		opt.Model, err = ctmc.Named(c.model, opt.Alphabet)
+	if opt.Alphabet, err = r.KnownAlphabet(""); err == nil && c.model != "" {
+		opt.Model, err = readMatrix(r, c.model, opt.Alphabet)
 	}
 	if state := r.Resumed(); err == nil && state != nil {
 		opt.Resume, err = em.ReadCherryCounts(bytes.NewReader(state))
 	}
 	return opt, err
+}
+
+func readMatrix(r *cli.Run, name string, a *seq.Alphabet) (*ctmc.Model, error) {
+	if strings.Contains(strings.ToLower(filepath.Base(name)), ".json") {
+		return cli.Read(r, name, em.ReadMeanMatrix)
+	}
+	r.NoteInput(name)
+	return ctmc.Named(name, a)
 }
 
 // list expands folders: to their alignments or, if they have none, their counts.
@@ -126,7 +130,7 @@ func setupCount(flags *pflag.FlagSet) cli.Job {
 		}
 		counts, err := em.CountCherries(ctx, files.Families(), opt)
 		if err == nil { // a part of a shard must not pass for the whole
-			reportCounts(r, counts, opt.Alphabet == nil)
+			reportCounts(r, counts, opt.Alphabet == nil && opt.Model == nil)
 		}
 		return advise(err)
 	}
@@ -157,10 +161,14 @@ func reportCounts(r *cli.Run, c *em.CherryCounts, guessed bool) {
 	t, inserts := c.Totals(), map[bool]string{false: "counted as indels", true: "dropped"}[c.Settings.DropInserts]
 	r.Summary(cli.Results{
 		"families": len(c.Families), "pairs": t.Pairs, "families_with_trees": t.FromTrees, "unpaired_families": t.Unpaired,
-		"repeated_families": t.Copies, "skipped_families": len(c.Skipped), "insert_columns": inserts,
+		"repeated_families": t.Copies, "skipped_families": len(c.Skipped), "lone_pairs": t.Lone, "insert_columns": inserts,
 	})
 	r.Printf("%d pairs from %d families (%d with a tree, %d with no pair, %d repeats of another).\n", t.Pairs, len(c.Families), t.FromTrees, t.Unpaired, t.Copies)
 	r.Printf("Any insert columns were %s.\n", inserts)
+	if c.Settings.Rates > 1 && 4*t.Lone > t.Pairs {
+		r.Printf("Warning: %d of the pairs are alone in their families, and hardly show how site rates vary.\n"+
+			"Some variation is assumed. If there is none, the indel rates are too low: use --rates 1.\n", t.Lone)
+	}
 	if len(c.Skipped) > 0 {
 		table := r.Table("skipped.tsv", "file", "family", "reason")
 		for _, s := range c.Skipped {

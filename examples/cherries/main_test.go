@@ -162,3 +162,16 @@ func TestCountTakesTheModelOfAnyFit(t *testing.T) {
 		clitest.Run(t, program, "count", "--model", fit.Path("model.json"), dir).Want(0, "4 pairs")
 	}
 }
+
+func TestDNAIsNotTakenForProtein(t *testing.T) {
+	dir := genes(t, 0, 2)
+	clitest.Run(t, program, "count", "--model", "LG", dir).Want(1, "gene0", "looks like DNA")
+	clitest.Run(t, program, "count", "--model", "LG", "--alphabet", "protein", dir).Want(0)
+	protein := strings.Repeat("MKVLEWFP", 1000)
+	save(t, dir, "protein.fa", ">x\n"+protein+"\n>y\n"+protein+"\n")
+	clitest.Run(t, program, "count", "--skip-bad", dir).Want(0, "look like protein", "Bad families skipped: 2")
+}
+
+func TestLonePairsAreReported(t *testing.T) {
+	clitest.Run(t, program, "count", genes(t, 0, 2)).Want(0, "2 of the pairs are alone", "--rates 1")
+}

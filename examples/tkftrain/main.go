@@ -19,6 +19,7 @@ import (
 
 	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/examples/cli"
+	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/svi"
 )
 
@@ -84,6 +85,9 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 		return s.runOnTrees(ctx, r)
 	} else if s.flags.Changed("histories") {
 		return cli.Usagef("--histories needs --trees")
+	}
+	if s.pick.Alphabet == seq.Protein && !s.flags.Changed("alphabet") {
+		s.pick.Alphabet = nil // a model for proteins must not make DNA pass for them
 	}
 	train, err := s.read(ctx, r, r.Args...)
 	if err != nil {

@@ -48,7 +48,7 @@ func TestSubstitutionModels(t *testing.T) {
 		{dna, "--subst GTR", "GTR", true},
 		{dna, "--subst JC69", "JC69", false},
 		{dna, "--subst JC69 --fit-subst", "GTR", true},
-		{dna, "--subst WAG", "WAG", false},
+		{dna, "--subst WAG --alphabet protein", "WAG", false},
 		{dna, "--alphabet protein", "LG", false},
 		{protein, "--fit-subst", "GTR", true},
 		{protein, "--subst F81 --model tkf91", "F81", true},
@@ -81,6 +81,7 @@ func TestMessages(t *testing.T) {
 	clitest.Pipe(t, program, protein, "-", "--max-pairs", "0").Want(2, "must be positive")
 	clitest.Pipe(t, program, protein, "-", "--subst", "XYZ").Want(1, `"XYZ"`)
 	clitest.Pipe(t, program, protein, "-", "--subst", "HKY").Want(1, "dna")
+	clitest.Pipe(t, program, dna, "-", "--subst", "WAG").Want(1, "not for dna")
 	clitest.Pipe(t, program, ">a\nMKV\n", "-").Want(1, "no family has two sequences")
 	clitest.Pipe(t, program, ">big\n"+strings.Repeat("A", tkf.MaxLength+1)+"\n>b\nA\n", "-").Want(1, `"big"`, "limit of 50000")
 }

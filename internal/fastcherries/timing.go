@@ -144,13 +144,11 @@ func (t *Timer[S]) Maximize(ctx context.Context, diversity []float64) {
 // Draw is stochastic EM for equally likely rate classes. It fits the times and
 // the choice of table, and draws each column's class from its posterior.
 func (t *Timer[S]) Draw(ctx context.Context, rng *rand.Rand) {
-	const sweeps, fewPairs = 3, 2
+	const sweeps = 3
+	// A lone pair says little of how its rates vary, so start from the least. To
+	// stay there for want of evidence would be worse: real sites do vary, and the
+	// times would come out up to a third too short.
 	if t.fitTimes(); len(t.table.Rates) == 1 {
-		return
-	}
-	if len(t.times) <= fewPairs && t.looksEven() {
-		t.drawClasses(rng, t.posteriors)
-		t.fitTimes()
 		return
 	}
 	choice := len(t.tables) / 2
@@ -171,24 +169,6 @@ func (t *Timer[S]) Draw(ctx context.Context, rng *rand.Rand) {
 		t.fitTimes()
 		t.restoreUnit()
 	}
-}
-
-// looksEven reports whether no table is clearly better than the first, and if so
-// leaves that one chosen, with its posteriors. In a pair or two, more variation
-// and a longer time explain nearly the same columns. Chance would pick between
-// them, and could only lengthen the times.
-func (t *Timer[S]) looksEven() bool {
-	const evidence = 2 // nats
-	t.restoreUnit()
-	even := t.weighClasses()
-	t.posteriors, t.trial = t.trial, t.posteriors
-	for _, t.table = range t.tables[1:] {
-		if t.weighClasses() > even+evidence {
-			return false
-		}
-	}
-	t.table = t.tables[0]
-	return true
 }
 
 // restoreUnit moves the drawn rates' departure from a mean of 1 into the times.

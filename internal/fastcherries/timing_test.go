@@ -150,22 +150,3 @@ func TestAncestorsFollowTheEnumeratedPosterior(t *testing.T) {
 		}
 	}
 }
-
-func TestALonePairIsNotLengthenedByChance(t *testing.T) {
-	const families, columns, time = 200, 300, 0.4
-	var tables []*Table
-	for _, rates := range [][]float64{{0.9, 1.1}, {0.5, 1.5}, {0.2, 1.8}} {
-		tables = append(tables, NewTable(f81, rates))
-	}
-	rng, timer, mean := rand.New(rand.NewPCG(1, 1)), NewTimer[uint16](tables), 0.0
-	for range families {
-		timer.Load(evolvePairs(rng, 1, columns, time, []float64{1}), nil)
-		timer.Draw(t.Context(), rng)
-		times, _, _ := timer.Result()
-		mean += times[0] / families
-	}
-	// About 18,000 changes give the mean a standard error of 0.9%.
-	if math.Abs(mean/time-1) > 0.03 {
-		t.Errorf("the mean time is %v, want %v", mean, time)
-	}
-}
