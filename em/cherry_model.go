@@ -138,8 +138,10 @@ type CherryScore struct {
 // tested alike can be compared. All their times are stretched by the one factor
 // that suits the model best.
 func (m CherryModel) Test(ctx context.Context, families iter.Seq2[CherryFamily, error], opt CountOptions) (s CherryScore, err error) {
-	opt.Alphabet, opt.Checkpoint = m.Single.Alphabet(), nil
-	if opt.Method == Ancestors { // only the tips are scored
+	if opt.CherrySettings, err = opt.resolve(m.Single.Alphabet()); err != nil {
+		return s, err
+	}
+	if opt.Checkpoint = nil; opt.Method == Ancestors { // only the tips are scored
 		opt.Method = Neighbors
 	}
 	found, counts, err := CollectCherries(ctx, families, opt)

@@ -167,8 +167,9 @@ func TestDNAIsNotTakenForProtein(t *testing.T) {
 	dir := genes(t, 0, 2)
 	clitest.Run(t, program, "count", "--model", "LG", dir).Want(1, "gene0", "looks like DNA")
 	clitest.Run(t, program, "count", "--model", "LG", "--alphabet", "protein", dir).Want(0)
-	protein := strings.Repeat("MKVLEWFP", 1000)
-	save(t, dir, "protein.fa", ">x\n"+protein+"\n>y\n"+protein+"\n")
+	protein := ">x\n" + strings.Repeat("MKVLEWFP", 1000) + "\n>y\n" + strings.Repeat("MKILEWFP", 1000) + "\n"
+	clitest.Pipe(t, program, protein, "fit", "--max-iter", "1", "--test", dir, "-").Want(1, "looks like DNA")
+	save(t, dir, "protein.fa", protein)
 	clitest.Run(t, program, "count", "--skip-bad", dir).Want(0, "look like protein", "Bad families skipped: 2")
 }
 
