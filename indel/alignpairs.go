@@ -110,7 +110,8 @@ func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Sym
 	spaces := make([]paircrf.Workspace, workers)
 	return func(worker int, dst []msa.Match, x, y int) ([]msa.Match, error) {
 		first, second := &letters.sequences[x], &letters.sequences[y]
-		matches, err := spaces[worker].Posteriors(ctx, dst, byTime[middling], first, second, msa.Least)
+		anchors := paircrf.Anchors(first, second, model.Alphabet().Size())
+		matches, err := spaces[worker].Posteriors(ctx, dst, byTime[middling], first, second, anchors, msa.Least)
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +128,7 @@ func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Sym
 		if best == middling {
 			return matches, nil
 		}
-		return spaces[worker].Posteriors(ctx, matches[:len(dst)], byTime[best], first, second, msa.Least)
+		return spaces[worker].Posteriors(ctx, matches[:len(dst)], byTime[best], first, second, anchors, msa.Least)
 	}, nil
 }
 

@@ -22,7 +22,8 @@ func proteinMatcher(ctx context.Context, sequences [][]seq.Symbol, workers int) 
 	}
 	spaces := make([]paircrf.Workspace, workers)
 	return func(worker int, dst []msa.Match, x, y int) ([]msa.Match, error) {
-		return spaces[worker].Posteriors(ctx, dst, weights, &letters.sequences[x], &letters.sequences[y], msa.Least)
+		first, second := &letters.sequences[x], &letters.sequences[y]
+		return spaces[worker].Posteriors(ctx, dst, weights, first, second, paircrf.Anchors(first, second, len(blosum62)), msa.Least)
 	}
 }
 

@@ -62,11 +62,11 @@ type Workspace struct {
 	n, m, stride int
 	x, y         []float32 // planes
 	tape         []float32
-	saved        []float32 // the carriers at the start of each stretch
-	stretches    []int     // runs of antidiagonals that fit on the tape, by their first
-	growth       []float64 // the weight of an overhang of k+1 over that of k
-	lastCol      []end     // by i
-	lastRow      []end     // by j
+	saved        []float32    // the carriers at the start of each stretch
+	stretches    []int        // runs of antidiagonals that fit on the tape, by their first
+	growth       [2][]float64 // at the start and the end
+	lastCol      []end        // by i
+	lastRow      []end        // by j
 	probs        [2][]float32
 	hits         []byte
 }
@@ -79,11 +79,50 @@ type end struct {
 
 // Posteriors appends to dst the matches with a probability of at least least,
 // in decreasing order of I+J. The only error is that of ctx.
-func (w *Workspace) Posteriors(ctx context.Context, dst []Match, weights *Weights, x, y *Sequence, least float32) ([]Match, error) {
+//
+// It takes the given anchors, which must rise in I and J, as certain, and does only
+// the rectangles between them. Each rectangle is taken to hold a match.
+func (w *Workspace) Posteriors(ctx context.Context, dst []Match, weights *Weights, x, y *Sequence, anchors []Match, least float32) (_ []Match, err error) {
+	to := Match{I: int32(len(x.Letters)), J: int32(len(y.Letters))}
+	for k := len(anchors); k >= 0 && err == nil; k-- {
+		from, ends := Match{I: -1, J: -1}, [2][2]Gap{weights.Overhangs, weights.Overhangs}
+		if k > 0 {
+			from, ends[0] = anchors[k-1], weights.Gaps
+		}
+		if k < len(anchors) {
+			dst, ends[1] = append(dst, to), weights.Gaps
+		}
+		known := len(dst)
+		dst, err = w.rectangle(ctx, dst, weights, x.slice(from.I+1, to.I), y.slice(from.J+1, to.J), ends, least)
+		for m := known; m < len(dst); m++ {
+			dst[m].I, dst[m].J = dst[m].I+from.I+1, dst[m].J+from.J+1
+		}
+		to = from
+	}
+	return dst, err
+}
+
+func (s *Sequence) slice(from, to int32) Sequence {
+	part := Sequence{Letters: s.Letters[from:to]}
+	if s.Bias != nil {
+		part.Bias = s.Bias[from:to]
+	}
+	if s.Flex != nil {
+		part.Flex = s.Flex[from:to]
+	}
+	return part
+}
+
+// rectangle is Posteriors without anchors. ends weighs the residues that are
+// skipped before the first match and after the last.
+func (w *Workspace) rectangle(ctx context.Context, dst []Match, weights *Weights, x, y Sequence, ends [2][2]Gap, least float32) ([]Match, error) {
 	if len(x.Letters) == 0 || len(y.Letters) == 0 {
 		return dst, nil
 	}
-	w.load(weights, x, y)
+	w.load(weights, &x, &y)
+	for k, gaps := range ends {
+		w.growth[k] = growthOf(resize(w.growth[k], max(w.n, w.m)), gaps[0], gaps[1])
+	}
 	w.divide()
 	last, size := len(w.stretches)-2, flexPlane*w.stride
 	w.saved = resize(w.saved, 2*size*last)
@@ -126,20 +165,22 @@ func (w *Workspace) load(weights *Weights, x, y *Sequence) {
 		w.gaps[c] = [2]float32{float32(g.Open), float32(g.Extend)}
 	}
 
-	w.growth = resize(w.growth, max(w.n, w.m))
-	a, b := weights.Overhangs[0], weights.Overhangs[1]
-	w.growth[0] = a.Open + b.Open
-	share := a.Open / w.growth[0]
-	for k := 1; k < len(w.growth); k++ {
-		w.growth[k] = share*a.Extend + (1-share)*b.Extend
-		share = max(share*a.Extend/w.growth[k], negligible)
-	}
-
 	w.lastCol, w.lastRow = resize(w.lastCol, w.n), resize(w.lastRow, w.m)
 	for k := range w.probs {
 		w.probs[k] = resize(w.probs[k], w.n+w.m+lanes)
 	}
 	w.hits = resize(w.hits, w.stride/lanes)
+}
+
+// growthOf sets dst[k] to the weight of skipping k+1 residues over that of k.
+func growthOf(dst []float64, a, b Gap) []float64 {
+	dst[0] = a.Open + b.Open
+	share := a.Open / dst[0]
+	for k := 1; k < len(dst); k++ {
+		dst[k] = share*a.Extend + (1-share)*b.Extend
+		share = max(share*a.Extend/dst[k], negligible)
+	}
+	return dst
 }
 
 // layOut fills the planes of a sequence, padded with harmless values.
@@ -209,10 +250,10 @@ func (w *Workspace) forward(from, to int, noteEnds bool) {
 	for d := from; d < to; d++ {
 		first, last, taped := w.span(d)
 		if d < w.n {
-			w.enter(w.x, d, w.growth[d])
+			w.enter(w.x, d, w.growth[0][d])
 		}
 		if d < w.m {
-			w.enter(w.y, w.m-1-d, w.growth[d])
+			w.enter(w.y, w.m-1-d, w.growth[0][d])
 		}
 		w.tape = w.tape[:len(w.tape)+taped]
 		tape, x, y := w.tape[len(w.tape)-taped:], w.x[first:], w.y[w.m-1-d+first:]
@@ -236,7 +277,7 @@ func (w *Workspace) weighEnds() {
 		for k := range border {
 			e := &border[len(border)-1-k]
 			top = max(top, logWeight)
-			e.link, logWeight = logWeight, logWeight+math.Log(w.growth[k]/e.link)
+			e.link, logWeight = logWeight, logWeight+math.Log(w.growth[1][k]/e.link)
 		}
 	}
 	w.lastRow[w.m-1].prob = 0 // the corner is on both borders

@@ -76,8 +76,8 @@ func enumerate(w *Weights, x, y *Sequence) map[[2]int32]float64 {
 	return probs
 }
 
-func posteriors(tb rapid.TB, w *Workspace, weights *Weights, x, y *Sequence, least float32) map[[2]int32]float64 {
-	matches, err := w.Posteriors(context.Background(), nil, weights, x, y, least)
+func posteriors(tb rapid.TB, w *Workspace, weights *Weights, x, y *Sequence, least float32, anchors ...Match) map[[2]int32]float64 {
+	matches, err := w.Posteriors(context.Background(), nil, weights, x, y, anchors, least)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -142,6 +142,33 @@ func TestLatePathWins(t *testing.T) {
 	}
 }
 
+func TestAnchorsChangeNothing(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	weights := &Weights{Letters: 4, Gaps: [2]Gap{{0.005, 0.5}, {0.0005, 0.9}}, Overhangs: [2]Gap{{0.02, 0.5}, {0.01, 0.98}}}
+	for k := range 16 {
+		weights.Odds = append(weights.Odds, [2]float32{3.7, 0.1}[min(k%5, 1)])
+	}
+	draw := func(n int) []int32 { return randomSequence(rng, n).Letters }
+	for range 5 {
+		// y has an overhang, a long insertion, a deletion and a moved piece.
+		a, b, c, moved := draw(300), draw(300), draw(200), draw(30)
+		x := &Sequence{Letters: slices.Concat(moved, a, b, draw(7), c, draw(50))}
+		y := &Sequence{Letters: slices.Concat(draw(80), a, draw(400), b, c, moved)}
+		for range 30 {
+			y.Letters[rng.IntN(len(y.Letters))] = rng.Int32N(4)
+		}
+		anchors := Anchors(x, y, 4)
+		if len(anchors) < 6 {
+			t.Fatalf("the anchors are %v", anchors)
+		}
+		var w Workspace
+		compare(t, posteriors(t, &w, weights, x, y, 1e-4, anchors...), posteriors(t, &w, weights, x, y, 1e-4), 0.02)
+		if far := Anchors(x, &Sequence{Letters: slices.Concat(draw(900), moved)}, 4); far != nil {
+			t.Errorf("one shared piece gave the anchors %v", far)
+		}
+	}
+}
+
 func BenchmarkPosteriors(b *testing.B) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	weights, x := randomWeights(rng), randomSequence(rng, 300)
@@ -149,7 +176,7 @@ func BenchmarkPosteriors(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			var matches []Match
 			for b.Loop() {
-				matches, _ = w.Posteriors(b.Context(), matches[:0], weights, x, x, 0.01)
+				matches, _ = w.Posteriors(b.Context(), matches[:0], weights, x, x, nil, 0.01)
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/300/300, "ns/cell")
 		})
