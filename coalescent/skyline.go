@@ -3,6 +3,7 @@ package coalescent
 import (
 	"fmt"
 	"math"
+	"sort"
 )
 
 // A Skyline is the prior of Drummond et al. (2005) on population sizes. The
@@ -30,6 +31,24 @@ func DefaultGroups(tips int) int {
 // begins where about tips^(1 − g/G) lineages are left, which is even in log time
 // for a constant size: recent intervals are pooled and old ones stand alone.
 func NewSkyline(tips, groups int) (*Skyline, error) {
+	return newSkyline(tips, groups, func(share float64) int {
+		return int(math.Round(math.Pow(float64(tips), 1-share)))
+	})
+}
+
+// NewDatedSkyline is [NewSkyline] for dated tips, whose coalescences may crowd the
+// present or spread over the dates. Its groups are even on the mean of two scales:
+// the number of coalescences still to come, and the log of one more than that.
+func NewDatedSkyline(tips, groups int) (*Skyline, error) {
+	return newSkyline(tips, groups, func(share float64) int {
+		return sort.Search(tips, func(k int) bool {
+			return float64(k-1)/float64(tips-1)+math.Log(float64(k))/math.Log(float64(tips)) >= 2*(1-share)
+		})
+	})
+}
+
+// newSkyline takes the number of lineages that are left after a share of the groups.
+func newSkyline(tips, groups int, lineages func(share float64) int) (*Skyline, error) {
 	if err := checkSize(tips, 0); err != nil {
 		return nil, err
 	}
@@ -38,11 +57,27 @@ func NewSkyline(tips, groups int) (*Skyline, error) {
 	}
 	cuts := make([]int, groups+1)
 	for g := 1; g <= groups; g++ {
-		lineages := int(math.Round(math.Pow(float64(tips), 1-float64(g)/float64(groups))))
-		cuts[g] = max(cuts[g-1]+1, tips-max(lineages, groups-g+1))
+		cuts[g] = max(cuts[g-1]+1, tips-max(lineages(float64(g)/float64(groups)), groups-g+1))
 	}
 	return &Skyline{cuts: cuts}, nil
 }
+
+// Parameters implements [Prior].
+func (s *Skyline) Parameters() (sizes int, others []string) { return s.NumGroups(), nil }
+
+// Fill implements [Prior].
+func (s *Skyline) Fill(h *History, q []float64) {
+	h.Epochs = append(h.Epochs, Epoch{Size: 1})
+	for g := range s.NumGroups() {
+		size := math.Exp(q[g])
+		for range s.cuts[g+1] - s.cuts[g] {
+			h.Factors = append(h.Factors, size)
+		}
+	}
+}
+
+// NumTips returns the number of tips, one more than that of the intervals.
+func (s *Skyline) NumTips() int { return s.cuts[s.NumGroups()] + 1 }
 
 // NumGroups returns the number of sizes.
 func (s *Skyline) NumGroups() int { return len(s.cuts) - 1 }
@@ -69,7 +104,7 @@ func (s *Skyline) LogPrior(q []float64) float64 {
 //
 // and is strictly concave.
 func (s *Skyline) LogDensity(q []float64, mutations []int32) float64 {
-	sum, tips := s.LogPrior(q), s.cuts[s.NumGroups()]+1
+	sum, tips := s.LogPrior(q), s.NumTips()
 	for g := range s.NumGroups() {
 		// Only exp(−|q|) is taken, which cannot overflow.
 		small := math.Exp(-math.Abs(q[g]))
@@ -91,7 +126,7 @@ func (s *Skyline) LogDensity(q []float64, mutations []int32) float64 {
 // Hessian, which is tridiagonal: off[g] is the entry between groups g−1 and g,
 // and off[0] is 0.
 func (s *Skyline) Derivatives(gradient, diagonal, off, q []float64, mutations []int32) {
-	tips := s.cuts[s.NumGroups()] + 1
+	tips := s.NumTips()
 	for g := range s.NumGroups() {
 		size := math.Exp(q[g])
 		gradient[g], diagonal[g], off[g] = 0, 0, 0
