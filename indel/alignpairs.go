@@ -95,12 +95,17 @@ func processMatcher(model tkf.Process, sequences [][]seq.Symbol, workers int) ms
 // pair at a middling time, and again at the one that best explains the matches.
 func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Symbol, workers int) (msa.Matcher, error) {
 	letters := newPairLetters(model.Alphabet(), sequences)
-	var byTime [12]*paircrf.Weights
+	var byTime [13]*paircrf.Weights
 	var logOdds [len(byTime)][]float32
-	const middling = 7
+	// A match carries about a bit at the middling time: 0.4 substitutions a site for
+	// DNA, and 1.35 for a larger alphabet.
+	middling := 7
+	if model.Alphabet().Size() > seq.DNA.Size() {
+		middling = 10
+	}
 	for k := range byTime {
 		var err error
-		if byTime[k], err = letters.longGapWeights(model, 0.4*math.Pow(1.5, float64(k-middling))/model.Subst().MeanRate()); err != nil {
+		if byTime[k], err = letters.longGapWeights(model, 0.4*math.Pow(1.5, float64(k-7))/model.Subst().MeanRate()); err != nil {
 			return nil, err
 		}
 		for _, odds := range byTime[k].Odds {
