@@ -95,12 +95,17 @@ func processMatcher(model tkf.Process, sequences [][]seq.Symbol, workers int) ms
 // pair at a middling time, and again at the one that best explains the matches.
 func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Symbol, workers int) (msa.Matcher, error) {
 	letters := newPairLetters(model.Alphabet(), sequences)
-	var byTime [12]*paircrf.Weights
+	var byTime [13]*paircrf.Weights
 	var logOdds [len(byTime)][]float32
-	const middling = 7
+	// A match carries about a bit at the middling time: 0.4 substitutions a site for
+	// DNA, and 1.35 for a larger alphabet.
+	middling := 7
+	if model.Alphabet().Size() > seq.DNA.Size() {
+		middling = 10
+	}
 	for k := range byTime {
 		var err error
-		if byTime[k], err = letters.longGapWeights(model, 0.4*math.Pow(1.5, float64(k-middling))/model.Subst().MeanRate()); err != nil {
+		if byTime[k], err = letters.longGapWeights(model, 0.4*math.Pow(1.5, float64(k-7))/model.Subst().MeanRate()); err != nil {
 			return nil, err
 		}
 		for _, odds := range byTime[k].Odds {
@@ -110,7 +115,8 @@ func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Sym
 	spaces := make([]paircrf.Workspace, workers)
 	return func(worker int, dst []msa.Match, x, y int) ([]msa.Match, error) {
 		first, second := &letters.sequences[x], &letters.sequences[y]
-		matches, err := spaces[worker].Posteriors(ctx, dst, byTime[middling], first, second, msa.Least)
+		anchors := paircrf.Anchors(first, second, model.Alphabet().Size())
+		matches, err := spaces[worker].Posteriors(ctx, dst, byTime[middling], first, second, anchors, msa.Least)
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +133,7 @@ func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Sym
 		if best == middling {
 			return matches, nil
 		}
-		return spaces[worker].Posteriors(ctx, matches[:len(dst)], byTime[best], first, second, msa.Least)
+		return spaces[worker].Posteriors(ctx, matches[:len(dst)], byTime[best], first, second, anchors, msa.Least)
 	}, nil
 }
 
