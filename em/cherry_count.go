@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/internal/parallel"
 	"github.com/ramus-phylo/ramus/seq"
 )
@@ -22,7 +23,8 @@ type CountOptions struct {
 	CherrySettings
 
 	// Alphabet is that of the sequences. nil means the Model's, or else the one
-	// that most letters of the first families point to.
+	// that most letters of the first families point to. If that is protein, a
+	// family that is plainly DNA is then bad.
 	Alphabet *seq.Alphabet
 	// SkipBad records a bad family and goes on. Otherwise the first is an error.
 	SkipBad bool
@@ -202,12 +204,13 @@ func (c *counter) process(ctx context.Context, w *countWorker, task countTask) {
 	f, err := task.family, task.err
 	if err == nil {
 		if err = c.count(ctx, w, task); err != nil && f.Source != "" {
-			err = fmt.Errorf("%s: %w", f.Source, err)
+			err = fmt.Errorf("%s: %w", f.Source, errtext.Bare(err))
 		}
 	}
 	if err == nil || ctx.Err() != nil {
 		return
 	}
+	err = errtext.Bare(err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.opt.SkipBad {
@@ -226,6 +229,9 @@ func (c *counter) count(ctx context.Context, w *countWorker, task countTask) err
 	}
 	if c.countedBefore(record) {
 		return nil
+	}
+	if c.opt.Alphabet == nil && c.counts.Alphabet.Equal(seq.Protein) && mostlyBases(f.Rows[:min(len(f.Rows), 2)]) {
+		return fmt.Errorf("family %q looks like DNA, but the model or the other families are protein; name the alphabet if it is protein too", f.Name)
 	}
 	found, err := w.finder.find(ctx, f, record.Digest)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/internal/store"
 	"github.com/ramus-phylo/ramus/internal/textio"
 	"github.com/ramus-phylo/ramus/seq"
@@ -50,7 +51,10 @@ type CherryTotals struct {
 	Pairs     int
 	FromTrees int // families
 	Unpaired  int // families that gave no pair
-	Copies    int // families with the name and letters of another
+	// Lone counts the families that gave one pair and had no tree. They say
+	// little of how the rates of their sites vary, and so of their time.
+	Lone   int
+	Copies int // families with the name and letters of another
 }
 
 // Totals sums up c.Families.
@@ -64,6 +68,8 @@ func (c *CherryCounts) Totals() CherryTotals {
 		}
 		if f.Tree {
 			t.FromTrees++
+		} else if f.Pairs == 1 {
+			t.Lone++
 		}
 	}
 	t.Copies = len(c.Families) - len(distinct)
@@ -223,7 +229,7 @@ func ReadCherryCounts(r io.Reader) (*CherryCounts, error) {
 		err = json.Unmarshal(payload, &file)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("em: %w", err)
+		return nil, fmt.Errorf("em: %w", errtext.Bare(err))
 	}
 	a, err := seq.ParseAlphabet(file.Alphabet)
 	if err != nil {

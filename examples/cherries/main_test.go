@@ -154,3 +154,25 @@ func TestStandardInputServesEveryRound(t *testing.T) {
 		t.Error("a pipe and a file gave different models")
 	}
 }
+
+func TestCountTakesTheModelOfAnyFit(t *testing.T) {
+	dir := genes(t, 0, 4)
+	for _, mixture := range []string{"--classes=2", "--components=2"} {
+		fit := clitest.Run(t, program, "fit", "--seed", "1", "--starts", "1", "--max-iter", "5", mixture, dir).Want(0)
+		clitest.Run(t, program, "count", "--model", fit.Path("model.json"), dir).Want(0, "4 pairs")
+	}
+}
+
+func TestDNAIsNotTakenForProtein(t *testing.T) {
+	dir := genes(t, 0, 2)
+	clitest.Run(t, program, "count", "--model", "LG", dir).Want(1, "gene0", "looks like DNA")
+	clitest.Run(t, program, "count", "--model", "LG", "--alphabet", "protein", dir).Want(0)
+	protein := ">x\n" + strings.Repeat("MKVLEWFP", 1000) + "\n>y\n" + strings.Repeat("MKILEWFP", 1000) + "\n"
+	clitest.Pipe(t, program, protein, "fit", "--max-iter", "1", "--test", dir, "-").Want(1, "looks like DNA")
+	save(t, dir, "protein.fa", protein)
+	clitest.Run(t, program, "count", "--skip-bad", dir).Want(0, "look like protein", "Bad families skipped: 2")
+}
+
+func TestLonePairsAreReported(t *testing.T) {
+	clitest.Run(t, program, "count", genes(t, 0, 2)).Want(0, "2 of the pairs are alone", "--rates 1")
+}
