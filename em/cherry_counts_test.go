@@ -19,7 +19,7 @@ import (
 )
 
 func mergeTexts(shards map[string]string, names ...string) (*CherryCounts, error) {
-	files := CherryFiles{Files: names, Open: func(name string) (io.ReadCloser, error) {
+	files := FamilyFiles{Files: names, Open: func(name string) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(shards[name])), nil
 	}}
 	return files.Counts()

@@ -13,7 +13,7 @@ import (
 	"github.com/ramus-phylo/ramus/tree"
 )
 
-// simulatedDatabase stands in for the Families of an [em.CherryFiles]. It yields
+// simulatedDatabase stands in for the Families of an [em.FamilyFiles]. It yields
 // some of a numbered series of DNA families, with κ = 4, μ = 0.1 and r = 0.6.
 func simulatedDatabase(from, to uint64) func(yield func(em.CherryFamily, error) bool) {
 	matrix, err := ctmc.K80(4)

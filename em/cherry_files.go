@@ -19,9 +19,9 @@ import (
 	"github.com/ramus-phylo/ramus/tree"
 )
 
-// CherryFiles is a database of alignments on disk, or the count files made from
+// FamilyFiles is a database of alignments on disk, or the count files made from
 // one. It is not safe for concurrent use.
-type CherryFiles struct {
+type FamilyFiles struct {
 	// Files are the paths to read; [seq.ListFiles] gives those of a folder.
 	Files []string
 	// TreeDir holds the trees. "" means the folder of each alignment. A tree
@@ -41,7 +41,7 @@ type CherryFiles struct {
 }
 
 // Check refuses a file that is listed twice, and a TreeDir that holds no trees.
-func (c *CherryFiles) Check() error {
+func (c *FamilyFiles) Check() error {
 	seen := map[string]bool{}
 	for _, file := range c.Files {
 		path, err := filepath.Abs(file)
@@ -66,7 +66,7 @@ func (c *CherryFiles) Check() error {
 	return nil
 }
 
-func (c *CherryFiles) open(path string) (io.ReadCloser, error) {
+func (c *FamilyFiles) open(path string) (io.ReadCloser, error) {
 	if text, ok := c.held[path]; ok {
 		return io.NopCloser(bytes.NewReader(text)), nil
 	}
@@ -94,7 +94,7 @@ func (c *CherryFiles) open(path string) (io.ReadCloser, error) {
 
 // AreCounts reports whether any of the files is a count file. It needs Reread
 // if one may be a pipe.
-func (c *CherryFiles) AreCounts() bool {
+func (c *FamilyFiles) AreCounts() bool {
 	return slices.ContainsFunc(c.Files, func(path string) bool {
 		in, err := c.open(path)
 		if err != nil {
@@ -106,7 +106,7 @@ func (c *CherryFiles) AreCounts() bool {
 }
 
 // Counts reads the files as count files, and merges them.
-func (c *CherryFiles) Counts() (*CherryCounts, error) {
+func (c *FamilyFiles) Counts() (*CherryCounts, error) {
 	return MergeCherryCounts(c.Files, func(path string) (*CherryCounts, error) {
 		in, err := c.open(path)
 		if err != nil {
@@ -123,7 +123,7 @@ func (c *CherryFiles) Counts() (*CherryCounts, error) {
 
 // Families streams the families with their trees. After an error it goes on with
 // the next Stockholm record, or else with the next file.
-func (c *CherryFiles) Families() iter.Seq2[CherryFamily, error] {
+func (c *FamilyFiles) Families() iter.Seq2[CherryFamily, error] {
 	return func(yield func(CherryFamily, error) bool) {
 		for _, path := range c.Files {
 			for family, err := range c.scan(path) {
@@ -141,7 +141,7 @@ func (c *CherryFiles) Families() iter.Seq2[CherryFamily, error] {
 
 const stockholmHeader = "# STOCKHOLM"
 
-func (c *CherryFiles) scan(path string) iter.Seq2[seq.Family, error] {
+func (c *FamilyFiles) scan(path string) iter.Seq2[seq.Family, error] {
 	return func(yield func(seq.Family, error) bool) {
 		in, err := c.open(path)
 		if err != nil {
@@ -238,7 +238,7 @@ var treeExtensions = []string{".nwk", ".newick", ".tree", ".tre", ".treefile"}
 
 // treesIn lists a folder once. Looking names up there, not in the file system,
 // keeps a family's name from acting as a path.
-func (c *CherryFiles) treesIn(dir string) (map[string][]string, error) {
+func (c *FamilyFiles) treesIn(dir string) (map[string][]string, error) {
 	if trees, ok := c.trees[dir]; ok {
 		return trees, nil
 	}
@@ -262,7 +262,7 @@ func (c *CherryFiles) treesIn(dir string) (map[string][]string, error) {
 }
 
 // treeOf returns nil if the family has no tree.
-func (c *CherryFiles) treeOf(f CherryFamily) (*tree.Tree, error) {
+func (c *FamilyFiles) treeOf(f CherryFamily) (*tree.Tree, error) {
 	if _, err := os.Stat(f.Source); c.TreeDir == "" && errors.Is(err, os.ErrNotExist) {
 		return nil, nil // it came from c.Open, and has no folder
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // describeFamilies gives each family's name and number of tips, or its error.
-func describeFamilies(files *CherryFiles) (lines []string) {
+func describeFamilies(files *FamilyFiles) (lines []string) {
 	for f, err := range files.Families() {
 		switch {
 		case err != nil:
@@ -25,8 +25,8 @@ func describeFamilies(files *CherryFiles) (lines []string) {
 	return lines
 }
 
-func textFile(name, text string) *CherryFiles {
-	return &CherryFiles{Files: []string{name}, Open: func(string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }}
+func textFile(name, text string) *FamilyFiles {
+	return &FamilyFiles{Files: []string{name}, Open: func(string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }}
 }
 
 const threeRecords = "# STOCKHOLM 1.0\n#=GF ID first\na AC\nb AG\n//\n" +
@@ -42,7 +42,7 @@ func TestABadRecordDoesNotTakeItsFileWithIt(t *testing.T) {
 	}
 }
 
-func TestCherryFilesFindTheTrees(t *testing.T) {
+func TestFamilyFilesFindTheTrees(t *testing.T) {
 	const pair = ">a\nAC\n>b\nAG\n"
 	dir := t.TempDir()
 	for name, text := range map[string]string{
@@ -54,7 +54,7 @@ func TestCherryFilesFindTheTrees(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	var files CherryFiles
+	var files FamilyFiles
 	for _, name := range []string{"one.fa", "two.fa", "bare.fa", "named.sto", "twice.fa", "cut.fa", "absent.fa"} {
 		files.Files = append(files.Files, filepath.Join(dir, name))
 	}
@@ -70,7 +70,7 @@ func TestCherryFilesFindTheTrees(t *testing.T) {
 	wantMention(t, files.Check(), "one.fa is given twice")
 }
 
-func FuzzCherryFiles(f *testing.F) {
+func FuzzFamilyFiles(f *testing.F) {
 	f.Add(threeRecords)
 	f.Add(">a\nACgtGT\n>b\nAC..GA\n>c\n--..GA\n")
 	f.Add("2 3\na ACG\nb A-G\n")

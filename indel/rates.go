@@ -47,7 +47,7 @@ type RateOptions struct {
 
 // ReadFamilies reads alignments for [FitRates]. Each gets the shared tree or, if
 // that is nil, must have its own.
-func ReadFamilies(files *em.CherryFiles, shared *tree.Tree) (families []em.TreeData, err error) {
+func ReadFamilies(files *em.FamilyFiles, shared *tree.Tree) (families []em.TreeData, err error) {
 	if err := files.Check(); err != nil {
 		return nil, err
 	}
@@ -74,9 +74,9 @@ func ReadFamilies(files *em.CherryFiles, shared *tree.Tree) (families []em.TreeD
 // The log-likelihoods in the result and its steps are lower bounds, of the gaps
 // alone unless substitutions are fitted. Under Gibbs they are those of the sampled
 // histories. If ctx ends, it returns the best model so far with ctx's error.
-func FitRates(ctx context.Context, families []em.TreeData, opt RateOptions) (svi.Trained, error) {
+func FitRates(ctx context.Context, families []em.TreeData, opt RateOptions) (svi.TrainResult, error) {
 	if err := opt.prepare(families); err != nil {
-		return svi.Trained{}, err
+		return svi.TrainResult{}, err
 	}
 	items, compositions := make([]rateItem, len(families)), make([][]float64, len(families))
 	forFamilies := func(do func(i int) error) error {
@@ -91,7 +91,7 @@ func FitRates(ctx context.Context, families []em.TreeData, opt RateOptions) (svi
 		items[i].gaps, compositions[i], err = gapsAndComposition(families[i], opt.Alphabet)
 		return err
 	}); err != nil {
-		return svi.Trained{}, err
+		return svi.TrainResult{}, err
 	}
 	for _, other := range compositions[1:] {
 		floats.Add(compositions[0], other)
@@ -104,13 +104,13 @@ func FitRates(ctx context.Context, families []em.TreeData, opt RateOptions) (svi
 		err = forFamilies(func(i int) error { return items[i].addLetters(families[i].Alignment.MatchColumns(), opt.Alphabet) })
 	}
 	if err != nil {
-		return svi.Trained{}, err
+		return svi.TrainResult{}, err
 	}
 	fit, err := l.fit(ctx, subst, items, opt)
 	if fit.Model == nil {
-		return svi.Trained{}, err
+		return svi.TrainResult{}, err
 	}
-	result := svi.Trained{Result: svi.Result[tkf.Process]{Model: fit.Model, Outcome: fit.Outcome}}
+	result := svi.TrainResult{Result: svi.Result[tkf.Process]{Model: fit.Model, Outcome: fit.Outcome}}
 	for _, p := range l.Describe(fit.Model).Parameters {
 		result.Parameters = append(result.Parameters, svi.Uncertainty{Parameter: p, StandardError: math.NaN(), RelativeVariance: math.NaN()})
 	}

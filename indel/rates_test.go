@@ -28,7 +28,7 @@ func simulateOnTrees(m *tkf.Model, families, tips int, length float64) (data []e
 	return data
 }
 
-func modelOf(fit svi.Trained, err error) *tkf.Model { return orPanic(fit, err).Model.(*tkf.Model) }
+func modelOf(fit svi.TrainResult, err error) *tkf.Model { return orPanic(fit, err).Model.(*tkf.Model) }
 
 func TestRateObjective(t *testing.T) {
 	c := readHistories(t).Presence[3] // it has an empty tip

@@ -71,8 +71,8 @@ type TrainOptions struct {
 	Threads int
 }
 
-// Trained is the outcome of [Train].
-type Trained struct {
+// TrainResult is the outcome of [Train].
+type TrainResult struct {
 	Result[tkf.Process]
 	// Parameters has the model's rates and weights. Their errors are NaN unless
 	// they were asked for.
@@ -85,13 +85,13 @@ type Trained struct {
 //
 // Unless opt.FixTimes is set it also estimates the Time of each pair that it
 // visits, in place. If ctx ends, it returns the model so far with ctx's error.
-func Train(ctx context.Context, data em.Picked, opt TrainOptions) (Trained, error) {
+func Train(ctx context.Context, data em.Picked, opt TrainOptions) (TrainResult, error) {
 	if opt.Kind = cmp.Or(opt.Kind, kindOf(opt.Init)); opt.Kind == MixDom {
 		opt.Method = cmp.Or(opt.Method, Adam)
 	}
 	opt.Method = cmp.Or(opt.Method, EM)
 	if err := opt.validate(data); err != nil {
-		return Trained{}, err
+		return TrainResult{}, err
 	}
 	if opt.Kind == TKF91 || opt.Kind == TKF92 {
 		return opt.trainTKF(ctx, data)
@@ -99,7 +99,7 @@ func Train(ctx context.Context, data em.Picked, opt TrainOptions) (Trained, erro
 
 	from, err := opt.warmStart(ctx, data)
 	if err != nil {
-		return Trained{}, err
+		return TrainResult{}, err
 	}
 	mixed := em.MixtureOptions{FixTimes: opt.FixTimes, SingleMStep: opt.SingleMStep, Threads: opt.Threads}
 	if opt.FitSubst {
@@ -112,21 +112,21 @@ func Train(ctx context.Context, data em.Picked, opt TrainOptions) (Trained, erro
 	if opt.Kind == Mixture {
 		start, err := em.StartMixture(from, opt.Components)
 		if err != nil {
-			return Trained{}, err
+			return TrainResult{}, err
 		}
 		l, err := em.NewMixtureLearner(start, mixed)
 		if err != nil {
-			return Trained{}, err
+			return TrainResult{}, err
 		}
 		return train(ctx, l, data.Pairs, opt)
 	}
 	start, err := em.StartMixDom(from, opt.Size)
 	if err != nil {
-		return Trained{}, err
+		return TrainResult{}, err
 	}
 	l, err := em.NewMixDomLearner(start, mixed)
 	if err != nil {
-		return Trained{}, err
+		return TrainResult{}, err
 	}
 	return train(ctx, l, data.Pairs, opt)
 }
@@ -178,26 +178,26 @@ func (opt TrainOptions) validate(data em.Picked) error {
 	return err
 }
 
-func train[M tkf.Process](ctx context.Context, l em.Mixed[M], pairs []tkf.Pair, opt TrainOptions) (Trained, error) {
+func train[M tkf.Process](ctx context.Context, l em.Mixed[M], pairs []tkf.Pair, opt TrainOptions) (TrainResult, error) {
 	fit, err := Fit(ctx, Problem[M, tkf.Pair]{Learner: l.Learner, Start: l.Start, Items: pairs, HeldOut: opt.HeldOut}, opt.Options)
 	m := fit.Model
 	if l.Normalize != nil && fit.Iterations > 0 {
 		var failed error
 		if m, failed = l.Normalize(m, pairs); failed != nil {
-			return Trained{}, errors.Join(err, failed)
+			return TrainResult{}, errors.Join(err, failed)
 		}
 	}
-	result := Trained{Result: Result[tkf.Process]{Model: m, Outcome: fit.Outcome}}
+	result := TrainResult{Result: Result[tkf.Process]{Model: m, Outcome: fit.Outcome}}
 	for _, p := range l.Learner.Describe(m).Parameters {
 		result.Parameters = append(result.Parameters, Uncertainty{p, math.NaN(), math.NaN()})
 	}
 	return result, err
 }
 
-func (opt TrainOptions) trainTKF(ctx context.Context, data em.Picked) (Trained, error) {
+func (opt TrainOptions) trainTKF(ctx context.Context, data em.Picked) (TrainResult, error) {
 	start, learning, err := opt.startTKF(ctx, data)
 	if err != nil {
-		return Trained{}, err
+		return TrainResult{}, err
 	}
 	result, err := train(ctx, em.Mixed[*tkf.Model]{Learner: em.NewTKFLearner(start, learning), Start: start}, data.Pairs, opt)
 	if err != nil || !opt.StandardErrors {

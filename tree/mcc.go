@@ -12,7 +12,7 @@ import (
 
 // MCCOptions tunes [MaxCladeCredibility]. The zero value suits most samples.
 type MCCOptions struct {
-	Burnin  int     // how many trees to skip at the start
+	BurnIn  int     // how many trees to skip at the start
 	Mass    float64 // of the intervals, in (0, 1]; 0 means 0.95
 	Heights Heights
 }
@@ -49,13 +49,13 @@ func MaxCladeCredibility(ctx context.Context, trees iter.Seq2[*Tree, error], opt
 	if valid := 0 < opt.Mass && opt.Mass <= 1; !valid {
 		return MCCResult{}, fmt.Errorf("tree: the mass of an interval must be in (0, 1], not %v", opt.Mass)
 	}
-	if opt.Burnin < 0 {
-		return MCCResult{}, fmt.Errorf("tree: negative burn-in %d", opt.Burnin)
+	if opt.BurnIn < 0 {
+		return MCCResult{}, fmt.Errorf("tree: negative burn-in %d", opt.BurnIn)
 	}
 	if opt.Heights > KeepHeights {
 		return MCCResult{}, fmt.Errorf("tree: unknown choice of heights %d", opt.Heights)
 	}
-	s := &samples{trees: trees, burnin: opt.Burnin}
+	s := &samples{trees: trees, burnin: opt.BurnIn}
 	result, err := s.mostCredible(ctx)
 	if err != nil {
 		return MCCResult{}, err

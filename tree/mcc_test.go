@@ -134,18 +134,18 @@ func TestMaxCladeCredibilityMatchesBruteForce(t *testing.T) {
 	ctx := t.Context()
 	rapid.Check(t, func(t *rapid.T) {
 		opt := tree.MCCOptions{
-			Burnin:  rapid.IntRange(0, 2).Draw(t, "burn-in"),
+			BurnIn:  rapid.IntRange(0, 2).Draw(t, "burn-in"),
 			Heights: tree.Heights(rapid.IntRange(0, 3).Draw(t, "heights")),
 		}
-		trees := drawRootedTrees(t, opt.Burnin+rapid.IntRange(1, 10).Draw(t, "trees"))
+		trees := drawRootedTrees(t, opt.BurnIn+rapid.IntRange(1, 10).Draw(t, "trees"))
 		got, err := tree.MaxCladeCredibility(ctx, reusing(trees), opt)
 		check(t, errors.Join(err, got.Tree.Validate()))
 
-		kept := trees[opt.Burnin:]
+		kept := trees[opt.BurnIn:]
 		index, best := 0, math.Inf(-1)
 		for i, tr := range kept {
 			if score := logCredibility(tr, kept); score > best+1e-9 {
-				index, best = opt.Burnin+i, score
+				index, best = opt.BurnIn+i, score
 			}
 		}
 		if d, err := tree.RobinsonFoulds(got.Tree, trees[index]); err != nil || d != 0 ||
@@ -210,8 +210,8 @@ func TestMaxCladeCredibilityErrors(t *testing.T) {
 		wantError(t, err, want)
 	}
 	for want, opt := range map[string]tree.MCCOptions{
-		"the burn-in is 1": {Burnin: 1},
-		"negative burn-in": {Burnin: -1},
+		"the burn-in is 1": {BurnIn: 1},
+		"negative burn-in": {BurnIn: -1},
 		"not 95":           {Mass: 95},
 		"unknown choice":   {Heights: 9},
 	} {

@@ -46,7 +46,7 @@ func setupFit(flags *pflag.FlagSet) cli.Job {
 			return cli.Usagef("%w", err)
 		}
 		opt.Fit.Progress = func(s em.Step) { r.Progress(s.Iteration, 0, "log-likelihood %.2f", s.LogLikelihood) }
-		var files, test *em.CherryFiles
+		var files, test *em.FamilyFiles
 		if opt.Count, err = c.options(r); err == nil {
 			files, err = list(r, c.trees, r.Args...)
 		}
@@ -89,7 +89,7 @@ func setupFit(flags *pflag.FlagSet) cli.Job {
 }
 
 // listTest tries the test families at once, so that a bad one does not cost a fit.
-func listTest(ctx context.Context, r *cli.Run, trees, path string, opt em.CountOptions) (*em.CherryFiles, error) {
+func listTest(ctx context.Context, r *cli.Run, trees, path string, opt em.CountOptions) (*em.FamilyFiles, error) {
 	test, err := list(r, trees, path)
 	if err != nil {
 		return nil, err

@@ -102,8 +102,8 @@ func readMatrix(r *cli.Run, name string, a *seq.Alphabet) (*ctmc.Model, error) {
 }
 
 // list expands folders: to their alignments or, if they have none, their counts.
-func list(r *cli.Run, trees string, paths ...string) (*em.CherryFiles, error) {
-	files := &em.CherryFiles{TreeDir: trees, Read: r.ReadOptions, Open: r.Open}
+func list(r *cli.Run, trees string, paths ...string) (*em.FamilyFiles, error) {
+	files := &em.FamilyFiles{TreeDir: trees, Read: r.ReadOptions, Open: r.Open}
 	for _, path := range paths {
 		inside, err := r.Files(path)
 		if err != nil {

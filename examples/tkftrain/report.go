@@ -39,7 +39,7 @@ func reportPairs(r *cli.Run, train em.Picked) string {
 	return count(len(train.Pairs), "pair", "pairs") + " in " + count(train.Families, "family", "families")
 }
 
-func report(r *cli.Run, fit svi.Trained, data string) {
+func report(r *cli.Run, fit svi.TrainResult, data string) {
 	r.Write("model.json", func(w io.Writer) error { return tkf.WriteModel(w, fit.Model) })
 	var panels []*plot.Plot
 	for _, chart := range svi.Charts(fit.History) {

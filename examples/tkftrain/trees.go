@@ -17,7 +17,7 @@ func (s *settings) runOnTrees(ctx context.Context, r *cli.Run) (err error) {
 			return cli.Usagef("--%s does not go with --trees", name)
 		}
 	}
-	files, shared := em.CherryFiles{Read: r.ReadOptions, Open: r.Open}, (*tree.Tree)(nil)
+	files, shared := em.FamilyFiles{Read: r.ReadOptions, Open: r.Open}, (*tree.Tree)(nil)
 	if info, err := os.Stat(s.trees); err == nil && info.IsDir() {
 		files.TreeDir = s.trees
 	} else if shared, err = cli.Read(r, s.trees, tree.Read); err != nil {
