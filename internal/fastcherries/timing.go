@@ -145,7 +145,9 @@ func (t *Timer[S]) Maximize(ctx context.Context, diversity []float64) {
 // the choice of table, and draws each column's class from its posterior.
 func (t *Timer[S]) Draw(ctx context.Context, rng *rand.Rand) {
 	const sweeps = 3
-	// A lone pair says little of how its rates vary, so start from the least.
+	// A lone pair says little of how its rates vary, so start from the least. To
+	// stay there for want of evidence would be worse: real sites do vary, and the
+	// times would come out up to a third too short.
 	if t.fitTimes(); len(t.table.Rates) == 1 {
 		return
 	}
