@@ -10,17 +10,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ramus-phylo/ramus/internal/errtext"
 	"github.com/ramus-phylo/ramus/internal/store"
 	"github.com/ramus-phylo/ramus/seq"
 )
 
-// The name and version of the format of model.json, which every program reads.
-const (
-	ModelFormat  = "ramus-model"
-	ModelVersion = 1
-)
-
-var modelFormat = store.Format{Name: ModelFormat, Version: ModelVersion}
+// IsModelFile reports whether a path names a model.json file, gzipped or not, as
+// opposed to a PAML file or a built-in model.
+func IsModelFile(path string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".json")
+}
 
 // modelJSON is the "substitution" part of a model file. A site belongs to one of
 // the classes and, independently, has one of the rates.
@@ -134,25 +133,19 @@ func ReadModel(r io.Reader) (*Model, error) { return readModel(r, "") }
 
 func readModel(r io.Reader, name string) (*Model, error) {
 	var file modelFile
-	err := modelFormat.ReadJSON(r, &file)
+	err := store.Model.ReadJSON(r, &file)
 	if err == nil && file.Substitution == nil {
 		err = errors.New(`the model file has no "substitution" part`)
 	}
 	if err != nil {
-		return nil, &ParseError{Package: "ctmc", File: name, Err: withoutPrefix{err}}
+		return nil, &ParseError{Package: "ctmc", File: name, Err: errtext.Bare(err)}
 	}
 	return file.Substitution, nil
 }
 
-// withoutPrefix keeps the package's name from appearing twice in a message.
-type withoutPrefix struct{ error }
-
-func (e withoutPrefix) Error() string { return strings.TrimPrefix(e.error.Error(), "ctmc: ") }
-func (e withoutPrefix) Unwrap() error { return e.error }
-
 // WriteModel writes a model file that holds m alone.
 func WriteModel(w io.Writer, m *Model) error {
-	if err := modelFormat.WriteJSON(w, modelFile{m}); err != nil {
+	if err := store.Model.WriteJSON(w, modelFile{m}); err != nil {
 		return fmt.Errorf("ctmc: %w", err)
 	}
 	return nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/ramus-phylo/ramus/internal/errtext"
+	"github.com/ramus-phylo/ramus/internal/store"
 	"github.com/ramus-phylo/ramus/seq"
 )
 
@@ -42,7 +44,7 @@ func (m *Mixture) UnmarshalJSON(text []byte) error {
 	for k, c := range stored.Classes {
 		model, err := c.model(stored.Name, a)
 		if err != nil {
-			return fmt.Errorf("class %d: %w", k+1, withoutPrefix{err})
+			return fmt.Errorf("class %d: %w", k+1, errtext.Bare(err))
 		}
 		classes = append(classes, Class{Model: model, Rate: 1, Weight: c.Weight})
 	}
@@ -69,19 +71,19 @@ type mixtureFile struct {
 // wrote it, with all its classes and rates.
 func ReadMixture(r io.Reader) (*Mixture, error) {
 	var file mixtureFile
-	err := modelFormat.ReadJSON(r, &file)
+	err := store.Model.ReadJSON(r, &file)
 	if err == nil && file.Substitution == nil {
 		err = errors.New(`the model file has no "substitution" part`)
 	}
 	if err != nil {
-		return nil, &ParseError{Package: "ctmc", Err: withoutPrefix{err}}
+		return nil, &ParseError{Package: "ctmc", Err: errtext.Bare(err)}
 	}
 	return file.Substitution, nil
 }
 
 // WriteMixture writes a model file that holds m alone.
 func WriteMixture(w io.Writer, m *Mixture) error {
-	if err := modelFormat.WriteJSON(w, mixtureFile{m}); err != nil {
+	if err := store.Model.WriteJSON(w, mixtureFile{m}); err != nil {
 		return fmt.Errorf("ctmc: %w", err)
 	}
 	return nil

@@ -198,7 +198,7 @@ func readFile(path string) (*Model, error) {
 		return nil, fmt.Errorf("ctmc: %w", err)
 	}
 	defer func() { _ = f.Close() }() // only read
-	if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".json") {
+	if IsModelFile(path) {
 		return readModel(f, path)
 	}
 	m, err := readPAML(f, path)

@@ -303,7 +303,7 @@ func (s *ModelSpec) readFile(path string, open func(string) (io.ReadCloser, erro
 	}
 	defer func() { _ = f.Close() }() // only read
 	s.exchange, s.freqs = FixedExchange, givenFreqs
-	if !strings.HasSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".json") {
+	if !ctmc.IsModelFile(path) {
 		s.matrix, err = ctmc.ReadPAML(f)
 		return err
 	}

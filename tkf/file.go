@@ -10,8 +10,6 @@ import (
 	"github.com/ramus-phylo/ramus/internal/store"
 )
 
-var modelFormat = store.Format{Name: ctmc.ModelFormat, Version: ctmc.ModelVersion}
-
 // ErrNoIndels reports a model file that holds a substitution model alone.
 var ErrNoIndels = errors.New(`the model file has no "indel" part`)
 
@@ -49,7 +47,7 @@ func WriteModel(w io.Writer, m Simulator) error {
 	default:
 		return fmt.Errorf("tkf: a model file cannot hold a %T", m)
 	}
-	if err := modelFormat.WriteJSON(w, file); err != nil {
+	if err := store.Model.WriteJSON(w, file); err != nil {
 		return fmt.Errorf("tkf: %w", err)
 	}
 	return nil
@@ -105,7 +103,7 @@ func readAs[M Simulator](r io.Reader, needed string) (m M, err error) {
 }
 
 func readFile(r io.Reader) (file modelFile, err error) {
-	switch err := modelFormat.ReadJSON(r, &file); {
+	switch err := store.Model.ReadJSON(r, &file); {
 	case err != nil:
 		return file, fmt.Errorf("tkf: %w", errtext.Bare(err))
 	case file.Indel != nil && file.Mixture != nil, file.MixDom != nil && (file.Indel != nil || file.Mixture != nil):

@@ -14,7 +14,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -94,7 +93,7 @@ func (c *counting) options(r *cli.Run) (opt em.CountOptions, err error) {
 }
 
 func readMatrix(r *cli.Run, name string, a *seq.Alphabet) (*ctmc.Model, error) {
-	if strings.Contains(strings.ToLower(filepath.Base(name)), ".json") {
+	if ctmc.IsModelFile(name) {
 		return cli.Read(r, name, em.ReadMeanMatrix)
 	}
 	r.NoteInput(name)

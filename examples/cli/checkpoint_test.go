@@ -114,3 +114,40 @@ func TestLogHoldsWholeLines(t *testing.T) {
 		return err
 	}), "--out", dir, "--force").Want(0)
 }
+
+// Whatever a stopped run's own files hold, resuming ends well or with a message,
+// and a file that is no result stays.
+func FuzzResume(f *testing.F) {
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join("testdata/stopped-v1", name))
+		if err != nil {
+			f.Fatal(err)
+		}
+		return string(text)
+	}
+	record, checkpoint, rows := read("dotramus-run"), read("checkpoint"), read("rows.tsv")
+	f.Add(record, checkpoint)
+	f.Add(record, strings.Replace(checkpoint, `"rows.tsv":`, `"rows.tsv":-`, 1))
+	f.Add(strings.Replace(record, `"rows.tsv"`, `"../notes.txt"`, 1), checkpoint)
+	f.Fuzz(func(t *testing.T, record, checkpoint string) {
+		notes := clitest.Input(t, "notes.txt", "mine")
+		dir := filepath.Join(filepath.Dir(notes), "out")
+		if err := os.Mkdir(dir, 0o777); err != nil {
+			t.Fatal(err)
+		}
+		for name, text := range map[string]string{".ramus-run": record, "checkpoint": checkpoint, "rows.tsv": rows} {
+			write(t, filepath.Join(dir, name), text)
+		}
+		p := doing(func(_ context.Context, r *cli.Run) error {
+			r.LogTable("rows.tsv", "step", "x").Row(1, 2)
+			return r.Checkpoint([]byte{1})
+		})
+		p.Resumable = true
+		if o := clitest.Run(t, p, "--out", dir, "--resume"); o.Status != 0 && o.Stderr == "" {
+			t.Errorf("status %d and no message", o.Status)
+		}
+		if text, err := os.ReadFile(notes); string(text) != "mine" {
+			t.Errorf("a file beside the folder holds %q, %v", text, err)
+		}
+	})
+}

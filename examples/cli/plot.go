@@ -72,7 +72,7 @@ func Lines(title, xLabel, yLabel string, series ...Series) *plot.Plot {
 			p.Add(&plotter.Scatter{XYs: line.XYs, GlyphStyle: draw.GlyphStyle{Color: Color(i), Radius: 2, Shape: draw.CircleGlyph{}}})
 		}
 		if s.Name != "" {
-			p.Legend.Add(s.Name+"\u00a0", line) // SVG drops a plain space
+			p.Legend.Add(s.Name, line)
 			named++
 		}
 	}

@@ -96,7 +96,8 @@ func (p Program) Run(ctx context.Context, args []string, stdin io.Reader, stdout
 	case errors.As(err, new(interruption)):
 		status = exitInterrupted
 	}
-	_, _ = fmt.Fprintf(stderr, "%s: %s\n", p.Name, message)
+	// The message may name a library package that has the program's name.
+	_, _ = fmt.Fprintln(stderr, p.Name+strings.Replace(": "+message, ": "+p.Name+": ", ": ", 1))
 	return status
 }
 

@@ -11,13 +11,12 @@ package main
 import (
 	"context"
 	"embed"
-	"errors"
 	"io"
-	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/ramus-phylo/ramus/examples/cli"
 	"github.com/ramus-phylo/ramus/geneflow"
-	"github.com/spf13/pflag"
 )
 
 //go:embed demo.in.gz demo.tax
@@ -43,20 +42,11 @@ geneflow --taxa apes.tax --model aphid --control apes.opt apes.in`,
 		s.model = cli.Choice(flags, "model", "the likelihood; aphid's overstates gene flow", "integrated", "aphid")
 		flags.BoolVar(&s.intervals, "intervals", false, "give every estimate a 95% interval")
 		flags.IntVar(&s.maxIter, "max-iter", 1000, "stop each search after `N` iterations")
-		return func(ctx context.Context, r *cli.Run) error { return withoutPrefix(s.run(ctx, r)) }
+		return s.run
 	},
 }
 
 func main() { program.Main() }
-
-// withoutPrefix drops the library's name from a message, which begins with the
-// same name for the program.
-func withoutPrefix(err error) error {
-	if cli.Failed(err) && strings.Contains(err.Error(), "geneflow: ") {
-		return errors.New(strings.Replace(err.Error(), "geneflow: ", "", 1))
-	}
-	return err
-}
 
 type settings struct {
 	taxa, control string

@@ -9,14 +9,14 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/examples/cli"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
 	"github.com/ramus-phylo/ramus/tree"
-	"github.com/spf13/pflag"
 )
 
 //go:embed demo.nwk
@@ -133,7 +133,7 @@ func (o *familyOptions) model(r *cli.Run) (tkf.Simulator, error) {
 }
 
 func (o *familyOptions) sites(r *cli.Run) (*ctmc.Mixture, error) {
-	if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(o.subst), ".gz"), ".json") {
+	if ctmc.IsModelFile(o.subst) {
 		return cli.Read(r, o.subst, tkf.ReadSites)
 	}
 	r.NoteInput(o.subst)

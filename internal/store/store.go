@@ -32,6 +32,9 @@ type Format struct {
 	MaxPayload int64 // of a binary file, in bytes; 0 means no limit
 }
 
+// Model is the format of model.json, of which several packages read their parts.
+var Model = Format{Name: "ramus-model", Version: 1}
+
 func (f Format) check(name string, version int) error {
 	switch {
 	case name == "":
