@@ -16,30 +16,30 @@ import (
 
 // AlignMethod is a way to build a multiple alignment from the posterior
 // probabilities of pairwise matches.
-type AlignMethod int
+type AlignMethod string
 
 const (
 	// AlignAccurate allows for long gaps and overhanging ends, lets each third
 	// sequence vote on the matches of a pair, joins the sequences along a guide
 	// tree so as to maximize the expected number of correct pairs, and refines.
-	AlignAccurate AlignMethod = iota
+	AlignAccurate AlignMethod = "accurate"
 	// AlignFSA is the method of Holmes and Large: posteriors under a TKF model
 	// at each pair's fitted time, the sequence annealing of Bradley et al.
 	// (2009), and refinement one sequence at a time.
-	AlignFSA
+	AlignFSA AlignMethod = "fsa"
 )
 
 // AlignPairs says which pairs of sequences are compared.
-type AlignPairs int
+type AlignPairs string
 
 const (
 	// AutoPairs compares all pairs of up to 30 sequences, or of up to 100 whose
 	// mean length is under 1,000. Past that it samples.
-	AutoPairs AlignPairs = iota
+	AutoPairs AlignPairs = "auto"
 	// AllPairs takes time and memory in proportion to N² for N sequences.
-	AllPairs
+	AllPairs AlignPairs = "all"
 	// SampledPairs compares some N·log N: close relatives, and random pairs.
-	SampledPairs
+	SampledPairs AlignPairs = "sample"
 )
 
 // Align refuses more than this many distinct sequences, or residues in them.
@@ -55,17 +55,17 @@ const matchBudget = 30_000_000
 
 // AlignOptions tunes [Align]. The zero value suits most data.
 type AlignOptions struct {
-	Method AlignMethod
+	Method AlignMethod // "" means AlignAccurate
 
 	// Model gives the pairwise posteriors, at each pair's fitted time.
-	// [AlignAccurate] adds long gaps and overhangs to a [*tkf.Model], and takes
-	// any other process as it is.
+	// [AlignAccurate] adds long gaps and overhangs to a [*tkf.Model] or a
+	// [*tkf.SiteMixture], and takes any other process as it is.
 	//
 	// If it is nil, proteins and translated codons get BLOSUM62 with gaps that
 	// avoid hydrophobic stretches, or under [AlignFSA] TKF92 with LG and the rates
 	// that Holmes and Large found for Pfam. For DNA, TKF92 with HKY85 is fitted to
 	// the sequences, and with F81 for any other alphabet.
-	Model tkf.Process
+	Model tkf.Simulator
 	// Alphabet is that of the sequences. nil means the model's, or else a guess.
 	Alphabet *seq.Alphabet
 
@@ -76,7 +76,7 @@ type AlignOptions struct {
 	// Refine is the number of rounds in which sequences are taken out and joined
 	// again, with no regard to the gap factor. 0 means 3, and -1 none.
 	Refine int
-	Pairs  AlignPairs
+	Pairs  AlignPairs // "" means AutoPairs
 
 	// Seed picks the sample of pairs and the splits of refinement.
 	Seed uint64
@@ -84,17 +84,17 @@ type AlignOptions struct {
 	// does not depend on it.
 	Threads int
 	// Progress is called as the work goes on, from one goroutine at a time.
-	Progress func(AlignStep)
+	Progress func(Step)
 }
 
-// AlignStep reports the progress of [Align].
-type AlignStep struct {
+// Step reports the progress of [Align], [Reconstruct] or [BeamASR].
+type Step struct {
 	Stage       string // such as "comparing pairs"
-	Done, Total int
+	Done, Total int    // a Total of 0 is not known
 }
 
-// Aligned is the outcome of [Align].
-type Aligned struct {
+// AlignResult is the outcome of [Align].
+type AlignResult struct {
 	// Alignment has the rows in the order given, with their names and letters.
 	Alignment seq.Alignment
 	// Confidence has a number in [0, 1] for each column of letters. It is the
@@ -104,9 +104,9 @@ type Aligned struct {
 	Confidence []float64
 
 	Alphabet *seq.Alphabet
-	Model    tkf.Process // as given or fitted; nil for BLOSUM62
-	Distinct int         // sequences, apart from copies and empty ones
-	Pairs    int         // that were compared
+	Model    tkf.Simulator // as given or fitted; nil for BLOSUM62
+	Distinct int           // sequences, apart from copies and empty ones
+	Pairs    int           // that were compared
 	// Strays are the rows that are no more like the rest than chance would make
 	// them. They are unrelated, very distant, very short or on the other strand.
 	Strays []int
@@ -115,28 +115,25 @@ type Aligned struct {
 // Align returns a multiple alignment of rows, whose own gaps it ignores. Copies
 // of a sequence get one row of gaps and letters, and an empty sequence all gaps.
 // The sequences are taken to be homologous: the confidences assume it too, and
-// [Aligned.Strays] lists those for which it is in doubt.
+// [AlignResult.Strays] lists those for which it is in doubt.
 //
 // If ctx ends during refinement, Align returns the alignment so far with ctx's
 // error. Before that there is none, and the result has no rows.
-func Align(ctx context.Context, rows []seq.Sequence, opt AlignOptions) (Aligned, error) {
-	if err := opt.validate(); err != nil {
-		return Aligned{}, err
-	}
-	if opt.Progress == nil {
-		opt.Progress = func(AlignStep) {}
+func Align(ctx context.Context, rows []seq.Sequence, opt AlignOptions) (AlignResult, error) {
+	if err := opt.prepare(); err != nil {
+		return AlignResult{}, err
 	}
 	in, err := newAlignInput(rows, opt)
 	if err != nil {
-		return Aligned{}, err
+		return AlignResult{}, err
 	}
 	pairs, err := in.choosePairs(ctx, opt)
 	if err != nil {
-		return Aligned{}, err
+		return AlignResult{}, err
 	}
 	library, model, err := in.compare(ctx, pairs, opt)
 	if err != nil {
-		return Aligned{}, err
+		return AlignResult{}, err
 	}
 	assemble := alignProgressively
 	if opt.Method == AlignFSA {
@@ -144,20 +141,25 @@ func Align(ctx context.Context, rows []seq.Sequence, opt AlignOptions) (Aligned,
 	}
 	a, err := assemble(ctx, library, len(in.distinct), opt)
 	if a == nil {
-		return Aligned{}, err
+		return AlignResult{}, err
 	}
-	result := Aligned{Alphabet: in.alphabet, Model: model, Distinct: len(in.distinct), Pairs: len(pairs)}
+	result := AlignResult{Alphabet: in.alphabet, Model: model, Distinct: len(in.distinct), Pairs: len(pairs)}
 	result.Alignment, result.Confidence = in.spell(a)
 	result.Strays = in.strays(pairs, a.Columns())
 	return result, err
 }
 
-func (opt *AlignOptions) validate() error {
+// prepare fills in defaults, and checks the options.
+func (opt *AlignOptions) prepare() error {
+	opt.Method, opt.Pairs = cmp.Or(opt.Method, AlignAccurate), cmp.Or(opt.Pairs, AutoPairs)
+	if opt.Progress == nil {
+		opt.Progress = func(Step) {}
+	}
 	switch {
 	case opt.Method != AlignAccurate && opt.Method != AlignFSA:
-		return fmt.Errorf("indel: there is no alignment method %d", opt.Method)
-	case opt.Pairs < AutoPairs || opt.Pairs > SampledPairs:
-		return fmt.Errorf("indel: there is no choice of pairs %d", opt.Pairs)
+		return fmt.Errorf("indel: the methods of alignment are accurate and fsa, not %q", opt.Method)
+	case opt.Pairs != AutoPairs && opt.Pairs != AllPairs && opt.Pairs != SampledPairs:
+		return fmt.Errorf("indel: Pairs must be auto, all or sample, not %q", opt.Pairs)
 	case opt.GapFactor != nil && opt.Method != AlignFSA:
 		return errors.New("indel: only the FSA method has a gap factor")
 	case opt.GapFactor != nil && !(*opt.GapFactor >= 0):
@@ -177,7 +179,7 @@ func (in *alignInput) choosePairs(ctx context.Context, opt AlignOptions) ([]msa.
 		}
 		return msa.AllPairs(n), nil
 	}
-	opt.Progress(AlignStep{Stage: "choosing pairs"})
+	opt.Progress(Step{Stage: "choosing pairs"})
 	words := kmer.New(in.distinct, in.alphabet.Size())
 	logN := math.Log(float64(n))
 	near, random := int(3*logN), 2*logN
@@ -191,12 +193,12 @@ func alignProgressively(ctx context.Context, library *msa.Library, n int, opt Al
 	guide := library.Guide()
 	const rounds = 2
 	for round := range rounds {
-		opt.Progress(AlignStep{"making pairs consistent", round, rounds})
+		opt.Progress(Step{"making pairs consistent", round, rounds})
 		if err := library.MakeConsistent(ctx); err != nil {
 			return nil, err
 		}
 	}
-	opt.Progress(AlignStep{Stage: "joining"})
+	opt.Progress(Step{Stage: "joining"})
 	a, err := library.Progressive(ctx, guide)
 	if err != nil {
 		return nil, err
@@ -211,7 +213,7 @@ func alignByAnnealing(ctx context.Context, library *msa.Library, n int, opt Alig
 	if opt.GapFactor != nil {
 		gapFactor = *opt.GapFactor
 	}
-	opt.Progress(AlignStep{Stage: "annealing"})
+	opt.Progress(Step{Stage: "annealing"})
 	a, err := library.Anneal(ctx, float32(gapFactor))
 	if err != nil {
 		return nil, err
@@ -224,7 +226,7 @@ func refineAlignment(ctx context.Context, steps int, opt AlignOptions, do func(s
 	rounds := cmp.Or(opt.Refine, 3)
 	for round := range rounds {
 		for step := range steps {
-			opt.Progress(AlignStep{"refining", round*steps + step, rounds * steps})
+			opt.Progress(Step{"refining", round*steps + step, rounds * steps})
 			if err := ctx.Err(); err != nil {
 				return err
 			}

@@ -12,12 +12,14 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"gonum.org/v1/gonum/stat"
 	"pgregory.net/rapid"
 
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
+	"github.com/ramus-phylo/ramus/tree"
 )
 
 // rowsOf names its rows a, b, c and so on.
@@ -35,7 +37,7 @@ func lettersOf(rows []seq.Sequence) (letters []string) {
 	return letters
 }
 
-func wantSameResidues(t rapid.TB, rows []seq.Sequence, got Aligned) {
+func wantSameResidues(t rapid.TB, rows []seq.Sequence, got AlignResult) {
 	t.Helper()
 	if err := got.Alignment.Validate(); err != nil || len(got.Confidence) != got.Alignment.Columns() {
 		t.Fatalf("%v, with %d confidences for %d columns", err, len(got.Confidence), got.Alignment.Columns())
@@ -71,7 +73,7 @@ func partners(x, y string) (of []int) {
 
 // accuracy returns the share of a's claims that are true, where it claims a
 // partner or a gap for each residue in each other row, and the share it expects.
-func accuracy(a Aligned, truth seq.Alignment) (share, expected float64) {
+func accuracy(a AlignResult, truth seq.Alignment) (share, expected float64) {
 	var claims, residues float64
 	for x, row := range a.Alignment.Rows {
 		for y, other := range a.Alignment.Rows {
@@ -91,7 +93,7 @@ func accuracy(a Aligned, truth seq.Alignment) (share, expected float64) {
 func TestAlignKeepsEveryLetter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		opt := AlignOptions{Method: AlignMethod(rng.IntN(2)), Pairs: AlignPairs(rng.IntN(3)), Refine: rng.IntN(3) - 1, Alphabet: seq.Protein}
+		opt := AlignOptions{Method: []AlignMethod{AlignAccurate, AlignFSA}[rng.IntN(2)], Pairs: []AlignPairs{AutoPairs, AllPairs, SampledPairs}[rng.IntN(3)], Refine: rng.IntN(3) - 1, Alphabet: seq.Protein}
 		letters := "ALKWwdXB-"
 		if rng.IntN(3) == 0 {
 			opt.Alphabet, letters = seq.DNA, "ACGTuaNR-"
@@ -114,14 +116,48 @@ func TestAlignRecoversSimulatedFamilies(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	h, m := familyOfLength(rng, joinAtRandom(rng, 6, 2, 0.1), 0.05, 100)
 	mixture := orPanic(tkf.NewMixture([]float64{0.5, 0.5}, []*tkf.Model{m, orPanic(tkf.New(ctmc.WAG(), pfamRates))}))
-	for _, model := range []tkf.Process{nil, m, mixture} {
+	for _, model := range []tkf.Simulator{nil, m, mixture, withRateClasses(m)} {
 		for _, method := range []AlignMethod{AlignAccurate, AlignFSA} {
 			a := orPanic(Align(t.Context(), h.Tips().Rows, AlignOptions{Method: method, Model: model}))
 			wantSameResidues(t, h.Tips().Rows, a)
 			if share, _ := accuracy(a, h.Tips()); share < 0.93 || len(a.Strays) > 0 {
-				t.Errorf("method %d under %v has %.3f right, and strays %v", method, model, share, a.Strays)
+				t.Errorf("method %s under %v has %.3f right, and strays %v", method, model, share, a.Strays)
 			}
 		}
+	}
+}
+
+// withRateClasses has invariant sites too.
+func withRateClasses(m *tkf.Model) *tkf.SiteMixture {
+	return orPanic(tkf.NewSiteMixture(orPanic(m.Sites().WithRates([]float64{0, 0.5, 2.5}, nil)), m.Rates()))
+}
+
+// Classes that are all alike must give the plain model's posteriors.
+func TestSiteClassesAsProcess(t *testing.T) {
+	plain := orPanic(tkf.New(ctmc.LG(), tkf.RatesForLength(0.1, 0.6, 40)))
+	process := orPanic(asProcess(orPanic(tkf.NewSiteMixture(orPanic(plain.Sites().WithRates([]float64{1, 1}, []float64{0.3, 0.7})), plain.Rates()))))
+	pair := tkf.Pair{X: orPanic(seq.Protein.Encode("MKWCHDEYGSNGFPRTW")), Y: orPanic(seq.Protein.Encode("RWCHEYFPKSWIN")), Time: 0.7}
+	got, want := orPanic(process.NewScorer().Posteriors(pair, 0.01)), orPanic(plain.NewScorer().Posteriors(pair, 0.01))
+	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-6)); diff != "" || len(want) < len(pair.Y) {
+		t.Errorf("%d posteriors: %s", len(want), diff)
+	}
+	wantNear(t, "the time", orPanic(process.NewScorer().StepTime(pair)), orPanic(plain.NewScorer().StepTime(pair)), 1e-5)
+}
+
+func TestPairFreqsMatchSimulation(t *testing.T) {
+	const n, time = 40_000, 0.5
+	sites := orPanic(ctmc.NewMixture(
+		ctmc.Class{Model: orPanic(ctmc.HKY85(4, []float64{0.6, 0.2, 0.1, 0.1})), Rate: 0.2, Weight: 0.3},
+		ctmc.Class{Model: ctmc.JC69(seq.DNA), Rate: 2, Weight: 0.7}))
+	tr := orPanic(tree.Parse(fmt.Sprintf("(a:0,b:%g);", time)))
+	rows, seen := orPanic(sites.Simulate(rand.New(rand.NewPCG(5, 5)), tr, n)), make([]float64, 16)
+	for i, a := range rows[tr.Tips()[0]] {
+		seen[4*a+rows[tr.Tips()[1]][i]]++
+	}
+	freqs, joint := pairFreqs(sites, time)
+	wantNear(t, "the frequency of A", freqs[0], 0.3*0.6+0.7/4, 1e-12)
+	for k, p := range joint {
+		wantNear(t, fmt.Sprint("pair ", k), seen[k]/n, p, 4*math.Sqrt(p/n))
 	}
 }
 
@@ -133,7 +169,7 @@ func TestAlignUnderMixDom(t *testing.T) {
 		want := []string{"GATTACAGGCTCCCCATGAGTCTAAGC", "GATTACAGGCT----ATGAGTCTAAGC"}
 		a := orPanic(Align(t.Context(), rowsOf(want...), AlignOptions{Method: method, Model: m}))
 		if got := lettersOf(a.Alignment.Rows); !slices.Equal(got, want) {
-			t.Errorf("method %d gave %q", method, got)
+			t.Errorf("method %s gave %q", method, got)
 		}
 	}
 }
@@ -179,10 +215,10 @@ func TestAlignRepeats(t *testing.T) {
 		got := orPanic(Align(t.Context(), backward, AlignOptions{Method: method, Pairs: SampledPairs, Seed: 9, Threads: 3}))
 		slices.Reverse(got.Alignment.Rows)
 		if diff := cmp.Diff(want.Alignment.Rows, got.Alignment.Rows); diff != "" {
-			t.Errorf("method %d depends on threads or order:\n%s", method, diff)
+			t.Errorf("method %s depends on threads or order:\n%s", method, diff)
 		}
 		if share, _ := accuracy(want, h.Tips()); share < 0.85 || float64(want.Pairs) > 40*(1+4*math.Log(40)) {
-			t.Errorf("method %d has %.3f right from %d pairs", method, share, want.Pairs)
+			t.Errorf("method %s has %.3f right from %d pairs", method, share, want.Pairs)
 		}
 	}
 }
@@ -236,14 +272,15 @@ func TestAlignRefusesBadInput(t *testing.T) {
 		rows []seq.Sequence
 		opt  AlignOptions
 	}{
-		"no sequences": {},
-		"is empty":     {rows: rowsOf("", "--")},
-		`"b"`:          {rowsOf("ACGT", "ACET"), AlignOptions{Alphabet: seq.DNA}},
-		"the limit":    {rows: rowsOf("A", strings.Repeat("A", tkf.MaxLength+1))},
-		"method 7":     {rowsOf("A"), AlignOptions{Method: 7}},
-		"only the FSA": {rowsOf("A"), AlignOptions{GapFactor: &negative}},
-		"0 or more":    {rowsOf("A"), AlignOptions{Method: AlignFSA, GapFactor: &negative}},
-		"model is for": {rowsOf("A"), AlignOptions{Model: lg, Alphabet: seq.DNA}},
+		"no sequences":    {},
+		"is empty":        {rows: rowsOf("", "--")},
+		`"b"`:             {rowsOf("ACGT", "ACET"), AlignOptions{Alphabet: seq.DNA}},
+		"the limit":       {rows: rowsOf("A", strings.Repeat("A", tkf.MaxLength+1))},
+		`fsa, not "x"`:    {rowsOf("A"), AlignOptions{Method: "x"}},
+		`sample, not "x"`: {rowsOf("A"), AlignOptions{Pairs: "x"}},
+		"only the FSA":    {rowsOf("A"), AlignOptions{GapFactor: &negative}},
+		"0 or more":       {rowsOf("A"), AlignOptions{Method: AlignFSA, GapFactor: &negative}},
+		"model is for":    {rowsOf("A"), AlignOptions{Model: lg, Alphabet: seq.DNA}},
 	} {
 		if _, err := Align(t.Context(), c.rows, c.opt); err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("got %v, want %q", err, phrase)
@@ -255,7 +292,7 @@ func TestAlignStopsWithItsBest(t *testing.T) {
 	rows := rowsOf("MKWCHDEYFP", "MKWCEYFP", "MRWCHEYFP")
 	for stage, hasRows := range map[string]bool{"comparing pairs": false, "refining": true} {
 		ctx, cancel := context.WithCancel(t.Context())
-		a, err := Align(ctx, rows, AlignOptions{Progress: func(step AlignStep) {
+		a, err := Align(ctx, rows, AlignOptions{Progress: func(step Step) {
 			if step.Stage == stage {
 				cancel()
 			}

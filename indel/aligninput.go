@@ -34,7 +34,7 @@ func newAlignInput(rows []seq.Sequence, opt AlignOptions) (*alignInput, error) {
 	}
 	symbols, err := family.Residues(in.alphabet)
 	if err != nil {
-		return nil, fmt.Errorf("indel: %w", err)
+		return nil, err
 	}
 	var order []int
 	for k, s := range symbols {

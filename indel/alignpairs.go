@@ -18,7 +18,7 @@ import (
 
 // compare finds the likely matches of the pairs. It also returns the model that
 // it used, unless that was the tuned protein weights.
-func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOptions) (*msa.Library, tkf.Process, error) {
+func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOptions) (*msa.Library, tkf.Simulator, error) {
 	alphabet, sequences, model := in.alphabet, in.distinct, opt.Model
 	if model == nil {
 		alphabet, sequences = in.translated()
@@ -27,7 +27,7 @@ func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOp
 	switch {
 	case model != nil:
 	case !alphabet.Equal(seq.Protein):
-		opt.Progress(AlignStep{Stage: "fitting the model"})
+		opt.Progress(Step{Stage: "fitting the model"})
 		model, err = fitAlignModel(ctx, alphabet, sequences, opt.Threads)
 	case opt.Method == AlignFSA:
 		model, err = tkf.New(ctmc.LG(), tkf.Rates{Lambda: 0.0297, Mu: 0.0303, R: 0.651})
@@ -38,14 +38,16 @@ func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOp
 
 	var match msa.Matcher
 	workers := parallel.Workers(opt.Threads, len(pairs))
-	if plain, ok := model.(*tkf.Model); model == nil {
+	switch uniform, ok := model.(uniformModel); {
+	case model == nil:
 		match = proteinMatcher(ctx, sequences, workers)
-	} else if ok && opt.Method == AlignAccurate {
-		if match, err = longGapMatcher(ctx, plain, sequences, workers); err != nil {
-			return nil, nil, err
-		}
-	} else {
-		match = processMatcher(model, sequences, workers)
+	case ok && opt.Method == AlignAccurate:
+		match, err = longGapMatcher(ctx, uniform, sequences, workers)
+	default:
+		match, err = processMatcher(model, sequences, workers)
+	}
+	if err != nil {
+		return nil, nil, err
 	}
 
 	lengths := make([]int, len(sequences))
@@ -53,7 +55,7 @@ func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOp
 		lengths[x] = len(s)
 	}
 	var mu sync.Mutex
-	step := AlignStep{Stage: "comparing pairs", Total: len(pairs)}
+	step := Step{Stage: "comparing pairs", Total: len(pairs)}
 	library, err := msa.NewLibrary(ctx, lengths, pairs, matchBudget, opt.Threads, func(worker int, dst []msa.Match, x, y int) ([]msa.Match, error) {
 		dst, err := match(worker, dst, x, y)
 		if err != nil {
@@ -71,10 +73,14 @@ func (in *alignInput) compare(ctx context.Context, pairs []msa.Pair, opt AlignOp
 // processMatcher takes the posteriors of a model at each pair's time after one EM
 // step from 1. Going on to the likeliest time would align worse: for distant pairs
 // it is so long that no match stands out.
-func processMatcher(model tkf.Process, sequences [][]seq.Symbol, workers int) msa.Matcher {
+func processMatcher(model tkf.Simulator, sequences [][]seq.Symbol, workers int) (msa.Matcher, error) {
+	process, err := asProcess(model)
+	if err != nil {
+		return nil, err
+	}
 	scorers := make([]tkf.Scorer, workers)
 	for k := range scorers {
-		scorers[k] = model.NewScorer()
+		scorers[k] = process.NewScorer()
 	}
 	return func(worker int, dst []msa.Match, x, y int) ([]msa.Match, error) {
 		pair := tkf.Pair{X: sequences[x], Y: sequences[y], Time: 1}
@@ -88,12 +94,12 @@ func processMatcher(model tkf.Process, sequences [][]seq.Symbol, workers int) ms
 			dst = append(dst, msa.Match{I: int32(p.I), J: int32(p.J), Prob: float32(p.Prob)})
 		}
 		return dst, err
-	}
+	}, nil
 }
 
 // longGapMatcher adds long gaps and overhangs to a model's pair HMM. It aligns a
 // pair at a middling time, and again at the one that best explains the matches.
-func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Symbol, workers int) (msa.Matcher, error) {
+func longGapMatcher(ctx context.Context, model uniformModel, sequences [][]seq.Symbol, workers int) (msa.Matcher, error) {
 	letters := newPairLetters(model.Alphabet(), sequences)
 	var byTime [13]*paircrf.Weights
 	var logOdds [len(byTime)][]float32
@@ -105,7 +111,7 @@ func longGapMatcher(ctx context.Context, model *tkf.Model, sequences [][]seq.Sym
 	}
 	for k := range byTime {
 		var err error
-		if byTime[k], err = letters.longGapWeights(model, 0.4*math.Pow(1.5, float64(k-7))/model.Subst().MeanRate()); err != nil {
+		if byTime[k], err = letters.longGapWeights(model, 0.4*math.Pow(1.5, float64(k-7))/model.Sites().MeanRate()); err != nil {
 			return nil, err
 		}
 		for _, odds := range byTime[k].Odds {
@@ -193,7 +199,7 @@ func (p pairLetters) weights(freqs []float64, odds func(a, b int) float64) *pair
 
 // longGapWeights returns the pair HMM at time t, with insertions and deletions
 // made alike, and with a second kind of gap whose mean length is 10.
-func (p pairLetters) longGapWeights(model *tkf.Model, t float64) (*paircrf.Weights, error) {
+func (p pairLetters) longGapWeights(model uniformModel, t float64) (*paircrf.Weights, error) {
 	branch, err := model.Rates().At(t)
 	if err != nil {
 		return nil, err
@@ -203,11 +209,11 @@ func (p pairLetters) longGapWeights(model *tkf.Model, t float64) (*paircrf.Weigh
 		return nil, err
 	}
 	const m, i, d = tkf.Match, tkf.Insert, tkf.Delete
-	subst := model.Subst()
-	long := -0.01 * math.Expm1(-t*subst.MeanRate())
-	stay, probs := max(hmm[m][m], 0.1), subst.Transition(nil, t)
-	w := p.weights(subst.Freqs(), func(a, b int) float64 {
-		return (1 - 2*long) * stay * probs[a*subst.Size()+b] / subst.Freq(b)
+	sites := model.Sites()
+	long, stay := -0.01*math.Expm1(-t*sites.MeanRate()), max(hmm[m][m], 0.1)
+	freqs, joint := pairFreqs(sites, t)
+	w := p.weights(freqs, func(a, b int) float64 {
+		return (1 - 2*long) * stay * joint[a*len(freqs)+b] / (freqs[a] * freqs[b])
 	})
 	w.Gaps[0] = paircrf.Gap{
 		Open:   max(math.Sqrt(hmm[m][i]*hmm[i][m]*hmm[m][d]*hmm[d][m])/stay, 1e-6),

@@ -11,7 +11,7 @@ import (
 )
 
 // StrayWarning names the first few of the Strays in a sentence, or returns "".
-func (a Aligned) StrayWarning() string {
+func (a AlignResult) StrayWarning() string {
 	const mostNamed = 5
 	if len(a.Strays) == 0 {
 		return ""

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/ramus-phylo/ramus/internal/parallel"
 	"github.com/ramus-phylo/ramus/seq"
@@ -27,8 +28,9 @@ type BeamOptions struct {
 	// Threads is the number of nodes that BeamASR searches at once. 0 means one
 	// for each core.
 	Threads int
-	// Progress is called by BeamASR with the number of ancestors found.
-	Progress func(done, total int)
+	// Progress is called by BeamASR after each ancestor, from one goroutine at a
+	// time.
+	Progress func(Step)
 }
 
 // A Descendant is a child of the ancestor that is sought.
@@ -135,7 +137,8 @@ func BeamASR(ctx context.Context, rows []seq.Sequence, t *tree.Tree, m *tkf.Mode
 	for tip, v := range t.Tips() {
 		best[v].Residues = residues[rowOfTip[tip]]
 	}
-	done := 0
+	var mu sync.Mutex
+	step := Step{Stage: "searching for ancestors", Total: len(t.Nodes) - len(rows)}
 	for _, level := range ancestorsByHeight(t) {
 		err := parallel.For(ctx, opt.Threads, len(level), func(_, i int) error {
 			v := level[i]
@@ -148,13 +151,15 @@ func BeamASR(ctx context.Context, rows []seq.Sequence, t *tree.Tree, m *tkf.Mode
 				return fmt.Errorf("%w (at %s)", err, t.Describe(v))
 			}
 			best[v] = candidates[0]
+			mu.Lock()
+			defer mu.Unlock()
+			if step.Done++; opt.Progress != nil {
+				opt.Progress(step)
+			}
 			return nil
 		})
 		if err != nil {
 			return nil, err
-		}
-		if done += len(level); opt.Progress != nil {
-			opt.Progress(done, len(t.Nodes)-len(rows))
 		}
 	}
 	return best, nil

@@ -8,6 +8,9 @@
 //     length. It finds a tree and fits the models if it is given none.
 //   - [FitRates] learns a TKF model from many alignments and their trees.
 //
+// Align and Reconstruct also take a trained model, from FitRates or from package
+// svi. The Trained example of Reconstruct goes the whole way from unaligned families.
+//
 // # Ancestors, step by step
 //
 // Under TKF92 (see package tkf) no indel depends on a letter. Given an alignment

@@ -10,6 +10,7 @@ import (
 	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/indel"
 	"github.com/ramus-phylo/ramus/seq"
+	"github.com/ramus-phylo/ramus/svi"
 	"github.com/ramus-phylo/ramus/tkf"
 	"github.com/ramus-phylo/ramus/tree"
 )
@@ -53,6 +54,42 @@ func ExampleReconstruct() {
 	}
 	// Output:
 	// The sequences differ in length, so they were aligned first.
+	// MRWCHDEY----FPKSWINAQ root
+	// MRWCHDEY----FPRSWINAQ inner
+	// MKWCHDEYGSDGFPRTWINAQ broadleaves
+}
+
+// A model is trained on many unaligned families, and then applied to a small one
+// that could not have fixed its rates.
+func ExampleReconstruct_trained() {
+	ctx := context.Background()
+	t, err := tree.Parse("(((oak:0.1,elm:0.1)broadleaves:0.2,fir:0.1)inner:0.1,yew:0.1)root;")
+	check(err)
+	truth, err := tkf.New(ctmc.LG(), tkf.RatesForLength(0.1, 0.6, 60))
+	check(err)
+	rng := rand.New(rand.NewPCG(1, 1))
+	families := make([]seq.Family, 60)
+	for i := range families {
+		history, err := truth.SimulateTree(rng, t)
+		check(err)
+		for _, row := range history.Tips().Rows {
+			families[i].Rows = append(families[i].Rows, row.Ungapped())
+		}
+	}
+
+	pairs, err := em.PickPairs(ctx, GLUE, em.PickOptions{})
+	check(err)
+	fit, err := svi.Train(ctx, pairs, svi.TrainOptions{})
+	check(err)
+	r, err := indel.Reconstruct(ctx, seq.Family{Rows: proteins}, indel.ReconstructOptions{Tree: t, Trained: fit.Model})
+	check(err)
+
+	fmt.Printf("mu %.1f, r %.1f\n", r.Rates.Mu, r.Rates.R)
+	for _, row := range r.Ancestors() {
+		fmt.Println(row.Letters, row.Name)
+	}
+	// Output:
+	// mu 0.1, r 0.6
 	// MRWCHDEY----FPKSWINAQ root
 	// MRWCHDEY----FPRSWINAQ inner
 	// MKWCHDEYGSDGFPRTWINAQ broadleaves

@@ -25,18 +25,25 @@ type ReconstructOptions struct {
 	// no root gets one at its midpoint.
 	Outgroup []string
 
+	// Trained is a model from [svi.Train], [FitRates] or [tkf.ReadSimulator]. It
+	// supplies whichever of Model and Rates is not set, and is held as it is, in
+	// units of one substitution per site. A [tkf.Mixture] or [tkf.MixDom] has no one
+	// set of rates, and supplies only its Sites. To align under it too, call [Align]
+	// first.
+	Trained tkf.Simulator
 	// Model is the family of substitution models to fit, from [em.ParseModel]. The
 	// zero value is [DefaultAncestorModel] for the alphabet that the rows look like.
 	Model em.ModelSpec
-	// Rates are those of insertion and deletion. nil means to fit them.
+	// Rates are those of insertion and deletion, per substitution per site. nil
+	// means to fit them.
 	Rates   *tkf.Rates
 	Realign Realign // "" means RealignAuto
 
 	MaxIter int // as in [PresenceOptions]
 	Seed    uint64
 	Threads int // 0 means all cores; the result does not depend on it
-	// Progress is called as the work goes on. A Total of 0 is not known.
-	Progress func(AlignStep)
+	// Progress is called as the work goes on, from one goroutine at a time.
+	Progress func(Step)
 }
 
 // Realign says when [Reconstruct] aligns its rows.
@@ -63,9 +70,9 @@ type Reconstruction struct {
 	// Rows has the sequence of each of Tree.Nodes, in the columns of Alignment. An
 	// ancestor has its most probable residue where it is called present, and a gap
 	// elsewhere. At a site where no tip has a known letter it has an unknown one.
-	// Under [Beam] no row has gaps.
+	// Under [Beam] no row has gaps, and no ancestor has unknown letters.
 	Rows      []seq.Sequence
-	Alignment seq.Alignment // of the tips, as given or as made
+	Alignment seq.Alignment // of the tips, as given or as made, less final stop signs
 	Alphabet  *seq.Alphabet
 
 	Presence Presence  // not under Beam
@@ -74,6 +81,8 @@ type Reconstruction struct {
 
 	Subst em.TreeResult // the fit of substitutions, on the tree before it was rooted
 	Rates tkf.Rates
+	// RatesFitted is false if they came from the options.
+	RatesFitted bool
 	// Scale turns Tree's lengths into the models' substitutions per site. It is 1
 	// unless they are plainly in another unit, such as years.
 	Scale float64
@@ -179,15 +188,18 @@ func (r *Reconstruction) fitRates(ctx context.Context, gaps *Gaps, opt Reconstru
 		r.Rates = *opt.Rates
 		return nil
 	}
+	if opt.Trained != nil {
+		r.notef("The %s model has no one set of indel rates, so only its substitution models were used, as classes of sites.", opt.Trained.Name())
+	}
 	l := &rateLearner{histories: Gibbs, indelPrior: em.WeakIndelPrior(), threads: 1}
 	fit, err := l.fit(ctx, r.Subst.Model.Class(0).Model, []rateItem{{gaps: gaps}}, RateOptions{Options: svi.Options{
 		Seed:     opt.Seed,
-		Progress: func(step svi.Step) { opt.Progress(AlignStep{Stage: "fitting indel rates", Done: step.Iteration}) },
+		Progress: func(step svi.Step) { opt.Progress(Step{Stage: "fitting indel rates", Done: step.Iteration}) },
 	}})
 	if err != nil {
 		return err
 	}
-	r.Rates, r.Converged = fit.Model.Rates(), r.Converged && fit.Converged
+	r.Rates, r.RatesFitted, r.Converged = fit.Model.Rates(), true, r.Converged && fit.Converged
 	return nil
 }
 
@@ -195,12 +207,12 @@ func (r *Reconstruction) fitRates(ctx context.Context, gaps *Gaps, opt Reconstru
 func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gaps, rows [][]seq.Symbol, opt ReconstructOptions) error {
 	p, interruption := InferPresence(ctx, gaps, r.Rates, PresenceOptions{
 		Method: opt.Method, MaxIter: opt.MaxIter, Seed: opt.Seed,
-		Progress: func(step PresenceStep) { opt.Progress(AlignStep{"inferring gaps", step.Iteration, step.MaxIter}) },
+		Progress: func(step PresenceStep) { opt.Progress(Step{"inferring gaps", step.Iteration, step.MaxIter}) },
 	})
 	if p.Called == nil {
 		return interruption
 	}
-	opt.Progress(AlignStep{Stage: "inferring residues"})
+	opt.Progress(Step{Stage: "inferring residues"})
 	residues, err := VarAnc(context.WithoutCancel(ctx), r.Alignment, t, r.Subst.Model, VarAncOptions{
 		Keep:    func(v, site int) bool { return p.Called[v][site] || p.Prob[v][site] >= MinPresence },
 		Threads: opt.Threads,
@@ -248,10 +260,7 @@ func (r *Reconstruction) searchBeam(ctx context.Context, t *tree.Tree, rows [][]
 	if r.Subst.Model.Len() > 1 {
 		r.notef("The beam search has no rate classes, so it used the fitted matrix alone.")
 	}
-	best, err := BeamASR(ctx, r.Alignment.Rows, t, m, BeamOptions{
-		Threads:  opt.Threads,
-		Progress: func(done, total int) { opt.Progress(AlignStep{"searching for ancestors", done, total}) },
-	})
+	best, err := BeamASR(ctx, r.Alignment.Rows, t, m, BeamOptions{Threads: opt.Threads, Progress: opt.Progress})
 	for v, c := range best {
 		rows[v], r.Scores = c.Residues, append(r.Scores, c.Score)
 	}

@@ -10,8 +10,10 @@ import (
 	"testing"
 
 	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/em"
 	"github.com/ramus-phylo/ramus/internal/testenv"
 	"github.com/ramus-phylo/ramus/seq"
+	"github.com/ramus-phylo/ramus/tkf"
 	"github.com/ramus-phylo/ramus/tree"
 )
 
@@ -132,6 +134,45 @@ func TestReconstructAlignsShiftedRows(t *testing.T) {
 	}
 }
 
+func TestReconstructDropsFinalStopSigns(t *testing.T) {
+	const protein = "MKWCHDEYFPRTWINAQ"
+	for _, rows := range [][]seq.Sequence{rowsOf(protein+"*", protein+"*", protein), rowsOf(protein+"*-", protein+"-*", protein+"*-")} {
+		for _, method := range []AncestorMethod{Gibbs, Beam} {
+			r := orPanic(Reconstruct(t.Context(), seq.Family{Rows: rows}, ReconstructOptions{Method: method}))
+			if root := r.Rows[r.Tree.Root].Ungapped().Letters; root != protein || !mentions(r.Notes, "stop sign") || !strings.Contains(rows[0].Letters, "*") {
+				t.Errorf("%s: the root of %v is %s, with notes %q", method, rows, root, r.Notes)
+			}
+		}
+	}
+}
+
+// The models here run three times as fast as the tree's lengths count.
+func TestReconstructUnderTrainedModels(t *testing.T) {
+	hky, rates := orPanic(ctmc.HKY85(5, []float64{0.4, 0.1, 0.2, 0.3})), tkf.Rates{Lambda: 0.09, Mu: 0.1, R: 0.7}
+	fast := orPanic(tkf.New(orPanic(hky.Scaled(3)), tkf.Rates{Lambda: 0.27, Mu: 0.3, R: 0.7}))
+	mixture := orPanic(tkf.NewMixture(nil, []*tkf.Model{fast, orPanic(tkf.New(ctmc.JC69(seq.DNA), rates))}))
+	family, tr := seq.Family{Rows: insertedInAB}, orPanic(tree.Parse("(((a:.03,b:.03)ab:.05,c:.03):.03,(d:.03,e:.03)de:.03);"))
+	for _, m := range []tkf.Simulator{fast, withRateClasses(fast), mixture} {
+		r := orPanic(Reconstruct(t.Context(), family, ReconstructOptions{Tree: tr, Trained: m}))
+		want := orPanic(VarAnc(t.Context(), seq.Alignment(family), tr, m.Sites().Normalized(), VarAncOptions{}))
+		wantNear(t, m.Name(), r.Residues.LogLikelihood, want.LogLikelihood, 1e-9)
+		if fitted := m == mixture; r.RatesFitted != fitted || mentions(r.Notes, "no one set of indel rates") != fitted || ancestorLengths(r)["de"] != 26 {
+			t.Errorf("%s: rates %v, notes %q, lengths %v", m.Name(), r.Rates, r.Notes, ancestorLengths(r))
+		} else if !fitted {
+			wantNear(t, "lambda", r.Rates.Lambda, rates.Lambda, 1e-12)
+			wantNear(t, "mu", r.Rates.Mu, rates.Mu, 1e-12)
+		}
+	}
+	opt := ReconstructOptions{Tree: tr, Trained: fast, Model: orPanic(em.ParseModel("JC", em.ModelOptions{})), Rates: &pfamRates}
+	if r := orPanic(Reconstruct(t.Context(), family, opt)); r.Subst.Name != "JC" || r.Rates != pfamRates {
+		t.Errorf("the options gave way to the trained model: %s and %v", r.Subst.Name, r.Rates)
+	}
+	opt.Model = orPanic(em.ParseModel("LG", em.ModelOptions{}))
+	if _, err := Reconstruct(t.Context(), family, opt); err == nil || !strings.Contains(err.Error(), "trained model is for dna") {
+		t.Errorf("two alphabets gave %v", err)
+	}
+}
+
 func TestReconstructRefusesBadInput(t *testing.T) {
 	parse := func(newick string) ReconstructOptions { return ReconstructOptions{Tree: orPanic(tree.Parse(newick))} }
 	two := rowsOf("ACGT", "ACG")
@@ -160,7 +201,7 @@ func TestReconstructRefusesBadInput(t *testing.T) {
 func TestReconstructStopsWithItsBest(t *testing.T) {
 	for stage, hasRows := range map[string]bool{"fitting indel rates": false, "inferring gaps": true} {
 		ctx, cancel := context.WithCancel(t.Context())
-		r, err := Reconstruct(ctx, seq.Family{Rows: insertedInAB}, ReconstructOptions{Progress: func(step AlignStep) {
+		r, err := Reconstruct(ctx, seq.Family{Rows: insertedInAB}, ReconstructOptions{Progress: func(step Step) {
 			if step.Stage == stage {
 				cancel()
 			}

@@ -25,13 +25,16 @@ func (opt *ReconstructOptions) prepare(family seq.Family) (err error) {
 	if opt.Realign = cmp.Or(opt.Realign, RealignAuto); !slices.Contains([]Realign{RealignAuto, RealignAlways, RealignNever}, opt.Realign) {
 		return fmt.Errorf("indel: Realign must be auto, always or never, not %q", opt.Realign)
 	}
+	if err := opt.takeTrained(); err != nil {
+		return err
+	}
 	if opt.Rates != nil {
 		if err := opt.Rates.Validate(); err != nil {
 			return err
 		}
 	}
 	if opt.Progress == nil {
-		opt.Progress = func(AlignStep) {}
+		opt.Progress = func(Step) {}
 	}
 	if opt.Model.Alphabet() == nil {
 		alphabet := seq.GuessAlphabet(family)
@@ -53,7 +56,46 @@ func (opt *ReconstructOptions) prepare(family seq.Family) (err error) {
 	return opt.checkNames(family)
 }
 
-func isEmpty(row seq.Sequence) bool { return row.Ungapped().Letters == "" }
+// takeTrained fills in Model and Rates from Trained.
+func (opt *ReconstructOptions) takeTrained() (err error) {
+	if opt.Trained == nil {
+		return nil
+	}
+	sites := opt.Trained.Sites()
+	held, err := em.FixedModel(opt.Trained.Name(), sites)
+	if err != nil {
+		return err
+	}
+	if a := opt.Model.Alphabet(); a == nil {
+		opt.Model = held
+	} else if !a.Equal(sites.Alphabet()) {
+		return fmt.Errorf("indel: the trained model is for %s, but %s is for %s", sites.Alphabet(), opt.Model, a)
+	}
+	if m, ok := opt.Trained.(uniformModel); ok && opt.Rates == nil {
+		rates := m.Rates()
+		rates.Lambda, rates.Mu = rates.Lambda/sites.MeanRate(), rates.Mu/sites.MeanRate()
+		opt.Rates = &rates
+	}
+	return nil
+}
+
+func isEmpty(row seq.Sequence) bool { return strings.TrimSuffix(row.Ungapped().Letters, "*") == "" }
+
+// dropStopSigns puts a gap for the * that ends a translated gene. As an unknown
+// residue it would make the ancestors one too long.
+func (r *Reconstruction) dropStopSigns(rows []seq.Sequence) []seq.Sequence {
+	rows, dropped := slices.Clone(rows), 0
+	for k, row := range rows {
+		if r.Alphabet.Equal(seq.Protein) && strings.HasSuffix(row.Ungapped().Letters, "*") {
+			at := strings.LastIndexByte(row.Letters, '*')
+			rows[k].Letters, dropped = row.Letters[:at]+"-"+row.Letters[at+1:], dropped+1
+		}
+	}
+	if dropped > 0 {
+		r.notef("A final stop sign (*) is no residue, and was dropped from %d of the sequences.", dropped)
+	}
+	return rows
+}
 
 func (opt *ReconstructOptions) checkNames(family seq.Family) error {
 	names := seq.Alignment(family).Names()
@@ -90,6 +132,7 @@ func (r *Reconstruction) align(ctx context.Context, family seq.Family, opt Recon
 		}
 	}
 	gapless := !slices.ContainsFunc(family.Rows, func(row seq.Sequence) bool { return strings.Contains(row.Letters, "-") })
+	family.Rows = r.dropStopSigns(family.Rows)
 	switch {
 	case opt.Realign == RealignNever:
 		r.Alignment = seq.Alignment(family)

@@ -22,7 +22,7 @@ func (r *Reconstruction) fitTree(ctx context.Context, opt ReconstructOptions) (t
 	fit := func(t *tree.Tree, fixLengths bool) (em.TreeResult, error) {
 		return em.FitTree(ctx, em.TreeData{Alignment: r.Alignment, Tree: t}, em.TreeOptions{
 			Model: opt.Model, FixLengths: fixLengths, Threads: opt.Threads, Tol: 0.01,
-			Progress: func(step em.Step) { opt.Progress(AlignStep{Stage: "fitting substitutions", Done: step.Iteration}) },
+			Progress: func(step em.Step) { opt.Progress(Step{Stage: "fitting substitutions", Done: step.Iteration}) },
 		})
 	}
 	switch t = opt.Tree; {

@@ -41,20 +41,15 @@ Gaps in the input are ignored. The demo's proteins were simulated under TKF92.`,
 
 func main() { program.Main() }
 
-var (
-	methods = map[string]indel.AlignMethod{"accurate": indel.AlignAccurate, "fsa": indel.AlignFSA}
-	pairs   = map[string]indel.AlignPairs{"auto": indel.AutoPairs, "all": indel.AllPairs, "sample": indel.SampledPairs}
-)
-
 func setup(flags *pflag.FlagSet) cli.Job {
 	method := cli.Choice(flags, "method", "the `METHOD`; fsa is sequence annealing", "accurate", "fsa")
-	model := flags.String("model", "", "align under the TKF or MixDom model in `FILE`, such as tkftrain's model.json")
+	model := flags.String("model", "", "align under the TKF or MixDom model in `FILE`, a model.json from tkftrain or cherries")
 	which := cli.Choice(flags, "pairs", "`WHICH` pairs of sequences to compare", "auto", "all", "sample")
 	gapFactor := flags.Float64("gap-factor", 1, "for fsa: with --refine 0, a larger `G` leaves more doubtful residues unaligned")
 	refine := flags.Int("refine", 3, "take sequences out and join them again for `N` rounds")
 
 	return func(ctx context.Context, r *cli.Run) (err error) {
-		opt := indel.AlignOptions{Method: methods[*method], Pairs: pairs[*which], Refine: *refine, Seed: r.Seed, Threads: r.Threads}
+		opt := indel.AlignOptions{Method: indel.AlignMethod(*method), Pairs: indel.AlignPairs(*which), Refine: *refine, Seed: r.Seed, Threads: r.Threads}
 		switch {
 		case *refine < 0 || !(*gapFactor >= 0):
 			return cli.Usagef("--refine and --gap-factor must be 0 or more")
@@ -67,7 +62,7 @@ func setup(flags *pflag.FlagSet) cli.Job {
 			opt.Refine = -1
 		}
 		if *model != "" {
-			if opt.Model, err = cli.Read(r, *model, tkf.ReadProcess); err != nil {
+			if opt.Model, err = cli.Read(r, *model, tkf.ReadSimulator); err != nil {
 				return err
 			}
 			opt.Alphabet = opt.Model.Alphabet()
@@ -81,7 +76,7 @@ func setup(flags *pflag.FlagSet) cli.Job {
 			return err
 		}
 
-		opt.Progress = func(step indel.AlignStep) { r.Progress(step.Done, step.Total, "%s", step.Stage) }
+		opt.Progress = func(step indel.Step) { r.Progress(step.Done, step.Total, "%s", step.Stage) }
 		aligned, err := indel.Align(ctx, family.Rows, opt)
 		if cli.Failed(err) {
 			return fmt.Errorf("%s: %w", cli.InputName(r.Args[0]), err)
@@ -94,7 +89,7 @@ func setup(flags *pflag.FlagSet) cli.Job {
 	}
 }
 
-func report(r *cli.Run, a indel.Aligned, method string) {
+func report(r *cli.Run, a indel.AlignResult, method string) {
 	rows := a.Alignment.Rows
 	residues := make([]float64, len(a.Confidence))
 	for _, row := range rows {

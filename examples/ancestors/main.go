@@ -15,7 +15,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -48,7 +50,7 @@ ancestors --method beam --model tkftrain-out/model.json --tree family.nwk unalig
 		s := settings{flags: flags}
 		flags.StringVar(&s.tree, "tree", "", "take the tree from `FILE` (default: neighbor joining)")
 		flags.StringArrayVar(&s.opt.Outgroup, "outgroup", nil, "root on the branch to `NAME`; repeat for a clade (default: the tree's root, or else its midpoint)")
-		flags.StringVar(&s.model, "model", "", "fit model `M`, as for treefit; tkftrain's model.json also gives the indel rates (default: LG+G4 or HKY+G4)")
+		flags.StringVar(&s.model, "model", "", "fit model `M`, as for treefit; a model.json from tkftrain or cherries also gives the indel rates (default: LG+G4 or HKY+G4)")
 		s.method = cli.Choice(flags, "method", "infer the gaps by `METHOD`; beam gives unaligned ancestors", "gibbs", "elbo", "felsenstein3", "fitch", "beam")
 		flags.BoolVar(&s.opt.FitLengths, "fit-lengths", false, "fit the tree's branch lengths instead of keeping them")
 		s.realign = cli.Choice(flags, "realign", "`WHEN` to align the sequences; auto does if they are not aligned", "auto", "always", "never")
@@ -88,7 +90,7 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 
 	s.opt.Method, s.opt.Seed, s.opt.Threads = indel.AncestorMethod(*s.method), r.Seed, r.Threads
 	s.opt.Realign = indel.Realign(*s.realign)
-	s.opt.Progress = func(step indel.AlignStep) { r.Progress(step.Done, step.Total, "%s", step.Stage) }
+	s.opt.Progress = func(step indel.Step) { r.Progress(step.Done, step.Total, "%s", step.Stage) }
 	result, err := indel.Reconstruct(ctx, family, s.opt)
 	if result.Rows == nil {
 		return fmt.Errorf("%s: %w", inputs, err)
@@ -105,16 +107,7 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 }
 
 func (s *settings) readModel(r *cli.Run, family seq.Family) (err error) {
-	opt := em.ModelOptions{Open: func(name string) (io.ReadCloser, error) {
-		text, err := cli.Read(r, name, io.ReadAll)
-		// ParseModel reports a bad file. A good one need not have indel rates.
-		if m, err := tkf.ReadModel(bytes.NewReader(text)); err == nil {
-			rates := m.Rates()
-			rates.Lambda, rates.Mu = rates.Lambda/m.Subst().MeanRate(), rates.Mu/m.Subst().MeanRate()
-			s.opt.Rates = &rates
-		}
-		return io.NopCloser(bytes.NewReader(text)), err
-	}}
+	opt := em.ModelOptions{Open: func(name string) (io.ReadCloser, error) { return s.openModel(r, name) }}
 	if s.model == "" || s.flags.Changed("alphabet") {
 		if opt.Alphabet, err = r.Alphabet(nil, family); err != nil {
 			return err
@@ -130,6 +123,25 @@ func (s *settings) readModel(r *cli.Run, family seq.Family) (err error) {
 	return err
 }
 
+// openModel keeps the whole model of a file that has indels, and hands on only its
+// substitutions, to which the model string may add terms such as +G4.
+func (s *settings) openModel(r *cli.Run, name string) (io.ReadCloser, error) {
+	text, err := cli.Read(r, name, io.ReadAll)
+	if err != nil {
+		return nil, err
+	}
+	file := bytes.NewBuffer(text)
+	if strings.Contains(strings.ToLower(filepath.Base(name)), ".json") {
+		if s.opt.Trained, err = tkf.ReadSimulator(bytes.NewReader(text)); err == nil {
+			file.Reset()
+			err = ctmc.WriteMixture(file, s.opt.Trained.Sites())
+		} else if errors.Is(err, tkf.ErrNoIndels) {
+			err = nil
+		}
+	}
+	return io.NopCloser(file), err
+}
+
 func (s *settings) report(r *cli.Run, result *indel.Reconstruction) {
 	for _, note := range result.Notes {
 		r.Printf("%s\n", note)
@@ -142,7 +154,7 @@ func (s *settings) report(r *cli.Run, result *indel.Reconstruction) {
 		lengths = append(lengths, len(row.Ungapped().Letters)/result.Alphabet.Width())
 	}
 	rates, source := result.Rates, "fitted"
-	if s.opt.Rates != nil {
+	if !result.RatesFitted {
 		source = "from the model file"
 	}
 	r.Summary(cli.Results{

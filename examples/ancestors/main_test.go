@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/examples/cli/clitest"
+	"github.com/ramus-phylo/ramus/tkf"
 )
 
 const family = ">a\nMKWCHDEYGSNGFPRTWINAQ\n>b<&\nMKWCHEEYGSDGFPRTWVNAQ\n>c\nMRWCHDEY----FPRSWINAQ\n>d\nMRWCHDEY----FPKSWINAQ\n"
@@ -40,6 +42,29 @@ func TestFilesAgree(t *testing.T) {
 	if !strings.Contains(out.File("ancestors.fa"), ">N2\nMRWCHDEYFPRSWINAQ\n") || !strings.Contains(out.File("scores.tsv"), "\nmine\t21\t-") {
 		t.Errorf("beam wrote\n%s%s", out.File("ancestors.fa"), out.File("scores.tsv"))
 	}
+}
+
+func TestModelFiles(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	sites, err := ctmc.LG().Mixture().WithRates([]float64{1, 3}, nil)
+	must(err)
+	m, err := tkf.NewSiteMixture(sites, tkf.Rates{Lambda: 0.125, Mu: 0.25, R: 0.5})
+	must(err)
+	var whole, bare strings.Builder
+	must(tkf.WriteModel(&whole, m))
+	must(ctmc.WriteMixture(&bare, sites))
+	rows := clitest.Input(t, "f.fa", family)
+	clitest.Run(t, program, rows, "--model", clitest.Input(t, "m.json", bare.String())).Want(0, "(fitted)")
+	clitest.Run(t, program, rows, "--model", clitest.Input(t, "m.json", whole.String())).Want(0, "mu 0.125, r 0.50 (from the model file)")
+	clitest.Run(t, program, rows, "--model", clitest.Input(t, "m.json", strings.Replace(whole.String(), "0.125", "7", 1))).Want(1, "m.json", "7")
+
+	genes := clitest.Input(t, "g.fa", ">a\nGATTACAGGCTCCCCATGAGTC\n>b\nGATTACAGGCT----ATGAGTC\n")
+	clitest.Run(t, program, genes, "--model", "../../tkf/testdata/mixdom-v1.json+G4").Want(0, "MixDom model has no one set", "(fitted)")
 }
 
 func TestMessages(t *testing.T) {
