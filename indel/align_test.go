@@ -141,7 +141,12 @@ func TestSiteClassesAsProcess(t *testing.T) {
 	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-6)); diff != "" || len(want) < len(pair.Y) {
 		t.Errorf("%d posteriors: %s", len(want), diff)
 	}
-	wantNear(t, "the time", orPanic(process.NewScorer().StepTime(pair)), orPanic(plain.NewScorer().StepTime(pair)), 1e-5)
+	// The two hide different things, so their EM steps differ, but not where they end.
+	likeliest := func(m tkf.Process) float64 {
+		time, _, err := m.NewScorer().FitTime(pair)
+		return orPanic(time, err)
+	}
+	wantNear(t, "the time", likeliest(process), likeliest(plain), 1e-5)
 }
 
 func TestPairFreqsMatchSimulation(t *testing.T) {
@@ -277,6 +282,7 @@ func TestAlignRefusesBadInput(t *testing.T) {
 		`"b"`:             {rowsOf("ACGT", "ACET"), AlignOptions{Alphabet: seq.DNA}},
 		"the limit":       {rows: rowsOf("A", strings.Repeat("A", tkf.MaxLength+1))},
 		`fsa, not "x"`:    {rowsOf("A"), AlignOptions{Method: "x"}},
+		"look like DNA":   {rowsOf("GATTACAGGCT"), AlignOptions{Model: orPanic(tkf.New(ctmc.LG(), pfamRates))}},
 		`sample, not "x"`: {rowsOf("A"), AlignOptions{Pairs: "x"}},
 		"only the FSA":    {rowsOf("A"), AlignOptions{GapFactor: &negative}},
 		"0 or more":       {rowsOf("A"), AlignOptions{Method: AlignFSA, GapFactor: &negative}},

@@ -32,6 +32,10 @@ func newAlignInput(rows []seq.Sequence, opt AlignOptions) (*alignInput, error) {
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("indel: %w", seq.ErrNoSequences)
 	}
+	// Every base is also the letter of an amino acid, so nothing later would fail.
+	if opt.Model != nil && opt.Alphabet == nil && in.alphabet.Equal(seq.Protein) && seq.GuessAlphabet(family).Equal(seq.DNA) {
+		return nil, errors.New("indel: the model is for proteins, but the sequences look like DNA; if they are proteins, name that alphabet")
+	}
 	symbols, err := family.Residues(in.alphabet)
 	if err != nil {
 		return nil, err

@@ -77,7 +77,7 @@ func ExampleReconstruct_trained() {
 		}
 	}
 
-	pairs, err := em.PickPairs(ctx, GLUE, em.PickOptions{})
+	pairs, err := em.PickPairs(ctx, seq.Stream(families), em.PickOptions{})
 	check(err)
 	fit, err := svi.Train(ctx, pairs, svi.TrainOptions{})
 	check(err)

@@ -75,6 +75,9 @@ func setup(flags *pflag.FlagSet) cli.Job {
 		if opt.Alphabet, err = r.Alphabet(opt.Alphabet, family); err != nil {
 			return err
 		}
+		if opt.Model != nil && !flags.Changed("alphabet") {
+			opt.Alphabet = nil // so that Align checks the sequences against the model
+		}
 
 		opt.Progress = func(step indel.Step) { r.Progress(step.Done, step.Total, "%s", step.Stage) }
 		aligned, err := indel.Align(ctx, family.Rows, opt)
