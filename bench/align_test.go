@@ -42,7 +42,7 @@ func TestAlignBAliBASE(t *testing.T) {
 			sp, tc = sp+pairs/float64(len(references)), tc+columns/float64(len(references))
 		}
 		if sp < want[0] || tc < want[1] {
-			t.Errorf("method %d has SP %.4f and TC %.4f, want %v", method, sp, tc, want)
+			t.Errorf("method %s has SP %.4f and TC %.4f, want %v", method, sp, tc, want)
 		}
 	}
 }
