@@ -32,10 +32,11 @@ func realData(t *testing.T, name string) *coalescent.Phylogeny {
 // An estimate is a value and its standard error, from an independent sampler.
 type estimate [2]float64
 
-func TestRealPosteriors(t *testing.T) { testRealPosteriors(t, variants[0], 5000, 4) }
+func TestRealPosteriors(t *testing.T) { testRealPosteriors(t, variants[0], 2500, 4) }
 
-func TestRealPosteriorsOfThePapersSampler(t *testing.T) {
+func TestRealPosteriorsClosely(t *testing.T) {
 	testenv.Long(t)
+	testRealPosteriors(t, variants[0], 20_000, 4)
 	testRealPosteriors(t, variants[1], 5000, 30)
 }
 
