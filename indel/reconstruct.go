@@ -251,7 +251,7 @@ func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gap
 func (r *Reconstruction) searchBeam(ctx context.Context, t *tree.Tree, rows [][]seq.Symbol, opt ReconstructOptions) error {
 	matrices := r.Subst.Model.Matrices()
 	if matrices.Len() > 1 {
-		return fmt.Errorf("indel: the beam search takes one substitution matrix, and %s has %d", r.Subst.Name, matrices.Len())
+		return fmt.Errorf("indel: the beam search takes one substitution matrix, and %s has %d; use another method", r.Subst.Name, matrices.Len())
 	}
 	m, err := tkf.New(matrices.Class(0).Model.Normalized(), r.Rates)
 	if err != nil {
