@@ -205,6 +205,7 @@ func (r *Reconstruction) fitRates(ctx context.Context, gaps *Gaps, opt Reconstru
 
 // inferSites adds the ancestors to rows.
 func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gaps, rows [][]seq.Symbol, opt ReconstructOptions) error {
+	opt.Progress(Step{Stage: "starting on the gaps"}) // the sweeps that Gibbs discards are silent
 	p, interruption := InferPresence(ctx, gaps, r.Rates, PresenceOptions{
 		Method: opt.Method, MaxIter: opt.MaxIter, Seed: opt.Seed,
 		Progress: func(step PresenceStep) { opt.Progress(Step{"inferring gaps", step.Iteration, step.MaxIter}) },

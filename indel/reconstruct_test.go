@@ -198,8 +198,20 @@ func TestReconstructRefusesBadInput(t *testing.T) {
 	}
 }
 
+func TestBeamReportsEachAncestor(t *testing.T) {
+	var steps []Step
+	orPanic(Reconstruct(t.Context(), seq.Family{Rows: insertedInAB}, ReconstructOptions{Method: Beam, Threads: 3, Progress: func(step Step) {
+		steps = append(steps, step)
+	}}))
+	for k, step := range steps[len(steps)-4:] {
+		if want := (Step{"searching for ancestors", k + 1, 4}); step != want {
+			t.Errorf("got %v, want %v", step, want)
+		}
+	}
+}
+
 func TestReconstructStopsWithItsBest(t *testing.T) {
-	for stage, hasRows := range map[string]bool{"fitting indel rates": false, "inferring gaps": true} {
+	for stage, hasRows := range map[string]bool{"fitting indel rates": false, "starting on the gaps": false, "inferring gaps": true} {
 		ctx, cancel := context.WithCancel(t.Context())
 		r, err := Reconstruct(ctx, seq.Family{Rows: insertedInAB}, ReconstructOptions{Progress: func(step Step) {
 			if step.Stage == stage {
