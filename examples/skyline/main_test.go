@@ -164,12 +164,17 @@ func TestWeakDatesGiveNoRate(t *testing.T) {
 	if s := o.Summary(); s["temporal_signal"] != false || s["rate_median"] != nil || s["root_date_median"] != nil || s["tmrca_mean"] != nil {
 		t.Errorf("summary %v", s)
 	}
+	// A narrow prior gives times, but is still no estimate.
+	o = skyline(t, dated, "--dates names --samples 400 --rate-median 0.1 --rate-sd 0.1").Want(0, "TOO LITTLE TEMPORAL SIGNAL", "Root: median")
+	if s := o.Summary(); s["temporal_signal"] != false || s["rate_median"] != nil || s["root_date_median"] == nil {
+		t.Errorf("summary %v", s)
+	}
 }
 
 // BEAST 1.10.4, under the same priors and Jukes-Cantor, gave these means.
 func TestEbolaAgreesWithBEAST(t *testing.T) {
 	testenv.Long(t)
-	o := clitest.Run(t, program, testenv.Data(t, "mtdna/ebola-2014.fasta.gz"), "--dates", "names", "--prior", "skygrid", "--cutoff", "0.5", "--seed", "1").Want(0, "Converged")
+	o := clitest.Run(t, program, testenv.Data(t, "mtdna/ebola-2014.fasta.gz"), "--dates", "names", "--prior", "skygrid", "--groups", "50", "--cutoff", "0.5", "--seed", "1").Want(0, "Converged")
 	// Its standard errors are 0.003 years and 4% of the rate, and ours are smaller.
 	if math.Abs(o.Number("tmrca_mean")-0.321) > 4*0.004 || math.Abs(math.Log(o.Number("rate_median")/1.72e-3)) > 4*0.05 {
 		t.Errorf("summary %v", o.Summary())
