@@ -205,6 +205,7 @@ func (r *Reconstruction) fitRates(ctx context.Context, gaps *Gaps, opt Reconstru
 
 // inferSites adds the ancestors to rows.
 func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gaps, rows [][]seq.Symbol, opt ReconstructOptions) error {
+	opt.Progress(Step{Stage: "starting on the gaps"}) // the sweeps that Gibbs discards are silent
 	p, interruption := InferPresence(ctx, gaps, r.Rates, PresenceOptions{
 		Method: opt.Method, MaxIter: opt.MaxIter, Seed: opt.Seed,
 		Progress: func(step PresenceStep) { opt.Progress(Step{"inferring gaps", step.Iteration, step.MaxIter}) },
@@ -251,7 +252,7 @@ func (r *Reconstruction) inferSites(ctx context.Context, t *tree.Tree, gaps *Gap
 func (r *Reconstruction) searchBeam(ctx context.Context, t *tree.Tree, rows [][]seq.Symbol, opt ReconstructOptions) error {
 	matrices := r.Subst.Model.Matrices()
 	if matrices.Len() > 1 {
-		return fmt.Errorf("indel: the beam search takes one substitution matrix, and %s has %d", r.Subst.Name, matrices.Len())
+		return fmt.Errorf("indel: the beam search takes one substitution matrix, and %s has %d; use another method", r.Subst.Name, matrices.Len())
 	}
 	m, err := tkf.New(matrices.Class(0).Model.Normalized(), r.Rates)
 	if err != nil {
