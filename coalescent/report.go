@@ -24,6 +24,9 @@ func (s *Sites) String() string {
 			fmt.Fprintf(&text, ", %d left out (%s)", count, reason)
 		}
 	}
+	if s.unproved {
+		text.WriteString("; the search for the most compatible sites ran out of budget, and kept the best set that it found")
+	}
 	return text.String()
 }
 

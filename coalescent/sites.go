@@ -48,6 +48,7 @@ type Sites struct {
 	// Surveyed is the length of the sequences, or 0 if the input does not tell.
 	Surveyed int
 	sparse   bool // Columns leaves out constant sites
+	unproved bool // the search of MaxCompatible ran out of budget
 }
 
 // FilterOptions tunes [Filter].
@@ -163,6 +164,9 @@ func rankSequences(v seq.Variants, rootName string) (root int, tips []int, err e
 	}
 	if rootName != "" && root < 0 {
 		return 0, nil, fmt.Errorf("coalescent: the root %q is not among the sequences, whose names are like %q", rootName, v.Samples[0])
+	}
+	if root >= 0 && len(tips) < 2 {
+		return 0, nil, fmt.Errorf("coalescent: the root %q is no tip, and a genealogy needs at least 2 sequences besides; add more", rootName)
 	}
 	missing := make([]int, len(v.Samples))
 	for _, site := range v.Sites {

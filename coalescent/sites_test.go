@@ -102,7 +102,7 @@ func TestMaskingAgainstEnumeration(t *testing.T) {
 		opt := coalescent.FilterOptions{Root: []string{"", "b"}[i%2]}
 		best, greedy := must(coalescent.Filter(alignment(rows...), opt)), must(coalescent.Filter(alignment(rows...), opt))
 		want := mostCompatible(best.Kept)
-		if optimal := must(best.Mask(coalescent.MaxCompatible)); !optimal || len(best.Kept) != want {
+		if optimal := must(best.Mask("")); !optimal || len(best.Kept) != want {
 			t.Fatalf("%v: kept %d sites (optimal: %v), want %d", rows, len(best.Kept), optimal, want)
 		}
 		must(greedy.Mask(coalescent.Greedy))

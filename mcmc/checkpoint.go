@@ -27,7 +27,7 @@ type savedRun struct {
 func (r *run) fingerprint() [sha256.Size]byte {
 	o := r.opt
 	text := fmt.Appendln(nil, r.data.Rooted(), r.data.NumTips(), r.data.NumSites(), r.model.numSizes,
-		o.FixedSizes, int(o.Sampler), o.Particles, o.Samples, o.Chains, o.Thin, o.MaxIter, o.Seed)
+		o.FixedSizes, slices.Index(samplers, o.Sampler), o.Particles, o.Samples, o.Chains, o.Thin, o.MaxIter, o.Seed)
 	if m := r.model; m.explicit || o.Prior != nil {
 		// A prior is known by what it makes of one set of parameters.
 		x := make([]float64, m.numSizes+len(m.others))

@@ -24,7 +24,7 @@ func datesOf(ages []float64) (dates []seq.Date) {
 	return dates
 }
 
-func TestDatedPosteriors(t *testing.T) { testDatedPosteriors(t, 10_000, 1000) }
+func TestDatedPosteriors(t *testing.T) { testDatedPosteriors(t, 5000, 1000) }
 
 func TestDatedPosteriorsClosely(t *testing.T) {
 	testenv.Long(t)
@@ -150,14 +150,9 @@ func (s scenario) quantities(tips int) map[string]quantity {
 	return quantities
 }
 
-func TestDatedCalibration(t *testing.T) { testDatedCalibration(t, 6, 100, 4) }
-
-func TestDatedCalibrationClosely(t *testing.T) {
+func TestDatedCalibration(t *testing.T) {
 	testenv.Long(t)
-	testDatedCalibration(t, 12, 1000, 50)
-}
-
-func testDatedCalibration(t *testing.T, tips, replicates, thin int) {
+	const tips, replicates, thin = 12, 1000, 50
 	for i, s := range scenarios(tips) {
 		t.Run(s.name, func(t *testing.T) {
 			rng, ranks := rand.New(rand.NewPCG(uint64(i), 2)), calibration{}

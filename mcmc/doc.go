@@ -1,15 +1,17 @@
 // Package mcmc samples genealogies and population sizes from their posterior
 // under the infinite-sites coalescent of package coalescent.
 //
-// [Run] is the whole job. It starts several chains, finds their burn-in and
-// thinning, and goes on until they have converged:
+// [Fit] is the whole job, from aligned sequences to the Skyline plot, the TMRCA and
+// a summary tree:
 //
-//	res, err := mcmc.Run(ctx, phylogeny, mcmc.Options{})
+//	res, err := mcmc.Fit(ctx, alignment, mcmc.FitOptions{})
 //
-// The [Result] gives the TMRCA, the Skyline plot and a summary tree.
+// Its steps are there too. [NewAnalysis] filters and masks the sites, of a VCF as
+// well, and builds the model. [Run] starts several chains on a phylogeny, finds
+// their burn-in and thinning, and goes on until they have converged.
 // [Options.Draw] sees each draw as it comes, and a [Writer] saves draws for
 // Tracer and TreeAnnotator. Beneath Run lie [Chain], the diagnostics [ESS] and
-// [RHat], and [Filter], a particle filter that estimates the likelihood.
+// [RHat], and [ParticleFilter], which estimates the likelihood.
 //
 // # The samplers
 //

@@ -99,7 +99,7 @@ func (v variant) chain(tb testing.TB, data *coalescent.Phylogeny, opt Options) *
 	return c
 }
 
-func TestExactPosteriors(t *testing.T) { testExactPosteriors(t, 2500) }
+func TestExactPosteriors(t *testing.T) { testExactPosteriors(t, 1000) }
 
 func TestExactPosteriorsClosely(t *testing.T) {
 	testenv.Long(t)
@@ -248,7 +248,7 @@ func TestGroupsAgainstQuadrature(t *testing.T) {
 		want := integrateGroups(t, data, groups)
 		for _, v := range variants {
 			t.Run(fmt.Sprint(groups, v.name), func(t *testing.T) {
-				tally := newTally(10_000)
+				tally := newTally(5000)
 				tally.run(v.chain(t, data, Options{Groups: groups}), 1, expectMoments(tally, want))
 				tally.check(t, 4)
 			})

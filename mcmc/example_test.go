@@ -11,6 +11,30 @@ import (
 	"github.com/ramus-phylo/ramus/seq"
 )
 
+// A Skyline run on sequences that are already in memory. Without the rate and the
+// generation time, results would be in units of mutations.
+func Example() {
+	alignment := seq.Alignment{Rows: []seq.Sequence{
+		{Name: "oak", Letters: "ACGTTGCAAGCTTAGCATGA"},
+		{Name: "elm", Letters: "ACGTTGCAAGCTTAGCATGC"},
+		{Name: "ash", Letters: "ACATTGTAAGCTCAGCATGA"},
+		{Name: "yew", Letters: "ACATTGTAAGCTCAGTATGA"},
+	}}
+	res, err := mcmc.Fit(context.Background(), alignment, mcmc.FitOptions{Rate: 1e-5, Generation: 25})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(res.Sites)
+	fmt.Println("converged:", res.Converged)
+	fmt.Println("the TMRCA is over 1,000", res.TimeUnit+":", res.TMRCA.Lower > 1000)
+	fmt.Println(len(res.Curve), "sizes in", res.SizeUnit, "and a tree of", res.Tree.NumTips(), "tips")
+	// Output:
+	// 4 sequences, unrooted; of 20 sites, 5 kept, 15 constant
+	// converged: true
+	// the TMRCA is over 1,000 years: true
+	// 201 sizes in individuals and a tree of 4 tips
+}
+
 // sixTips lists, for each site, the tips that carry one of its alleles.
 func sixTips() *coalescent.Phylogeny {
 	data, err := coalescent.NewPhylogeny(6, [][]int{{0, 1, 2}, {0, 1, 2}, {0, 1}, {3}, {4, 5}, {5}}, false)
@@ -51,9 +75,9 @@ func ExampleChain() {
 	// Output: more likely than not: true
 }
 
-func ExampleFilter() {
+func ExampleParticleFilter() {
 	data, size := sixTips(), []float64{1}
-	estimate, err := mcmc.Filter(context.Background(), data, size, mcmc.FilterOptions{Particles: 10_000})
+	estimate, err := mcmc.ParticleFilter(context.Background(), data, size, mcmc.ParticleFilterOptions{Particles: 10_000})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -111,7 +111,7 @@ func (o Options) model(tips int) (m model, err error) {
 	switch {
 	case !m.sizePrior.valid():
 		return m, fmt.Errorf("mcmc: the prior of the size needs a positive median and SD, not %+v", m.sizePrior)
-	case m.explicit && o.Sampler != Fast:
+	case m.explicit && cmp.Or(o.Sampler, Fast) != Fast:
 		return m, errors.New("mcmc: dated tips, and priors other than the Skyline, need the fast sampler")
 	}
 	return m, err

@@ -4,28 +4,33 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ramus-phylo/ramus/coalescent"
 )
 
 // A Sampler is a way of moving through the posterior. All have the same target.
-type Sampler int
+type Sampler string
 
+// The samplers. The zero value means Fast.
 const (
 	// Fast alternates between moves of the timed tree and of its path. With fixed
 	// sizes and few mutations it sweeps the path alone, which is quicker there.
-	Fast Sampler = iota
+	Fast Sampler = "fast"
 
 	// Paper is the sampler of Specht and Palacios (2025): sweeps of adjacent
 	// transpositions, then a Laplace proposal for all sizes at once. Shifts of
 	// the log sizes follow, as that proposal alone misses their tails.
-	Paper
+	Paper Sampler = "paper"
 
 	// SMC is the particle Gibbs sampler of that paper's Appendix D, with backward
 	// sampling, and the sizes updated as in Paper. It suits small data only.
-	SMC
+	SMC Sampler = "smc"
 )
+
+// samplers are in the order by which checkpoints know them.
+var samplers = []Sampler{Fast, Paper, SMC}
 
 // A run has converged when the least effective sample size is at least MinESS and
 // the greatest R-hat is below MaxRHat, over all ranked times and log sizes.
@@ -98,11 +103,12 @@ type Options struct {
 
 // complete checks the options and fills in the defaults.
 func (o Options) complete(data *coalescent.Phylogeny) (Options, error) {
+	o.Sampler = cmp.Or(o.Sampler, Fast)
 	switch {
 	case data == nil || data.NumTips() == 0:
 		return o, errors.New("mcmc: no data")
-	case o.Sampler < Fast || o.Sampler > SMC:
-		return o, fmt.Errorf("mcmc: unknown sampler %d", o.Sampler)
+	case !slices.Contains(samplers, o.Sampler):
+		return o, fmt.Errorf("mcmc: unknown sampler %q", o.Sampler)
 	case min(o.Groups, o.Particles, o.Samples, o.Chains, o.Thin, o.MaxIter) < 0:
 		return o, errors.New("mcmc: groups, particles, samples, chains, thinning and cycles cannot be negative")
 	case o.Chains > maxChains:

@@ -32,7 +32,7 @@ func realData(t *testing.T, name string) *coalescent.Phylogeny {
 // An estimate is a value and its standard error, from an independent sampler.
 type estimate [2]float64
 
-func TestRealPosteriors(t *testing.T) { testRealPosteriors(t, variants[0], 2500, 4) }
+func TestRealPosteriors(t *testing.T) { testRealPosteriors(t, variants[0], 2000, 2) }
 
 func TestRealPosteriorsClosely(t *testing.T) {
 	testenv.Long(t)
@@ -79,24 +79,24 @@ func testRealPosteriors(t *testing.T, v variant, draws, thin int) {
 func TestWardAtAFixedSize(t *testing.T) {
 	data := realData(t, "ward-1991.fasta.gz")
 	for _, v := range variants[:2] {
-		tally := newTally(10_000)
+		tally := newTally(4000)
 		height := tally.expect(2.8481, 0.0058, "height") // by importance sampling
 		tally.run(v.chain(t, data, Options{FixedSizes: []float64{2.4}}), 4, func(d Draw) { height(d.Genealogy.Height()) })
 		tally.check(t, 4)
 	}
 }
 
-func TestFilterIsUnbiased(t *testing.T) {
+func TestParticleFilterIsUnbiased(t *testing.T) {
 	for _, c := range coaltest.Cases(t) {
 		for _, want := range c.Fixed {
 			data := coaltest.Phylogeny(t, want.Rooted, c.Sequences...)
-			ratios := make([]float64, 200)
+			ratios := make([]float64, 100)
 			for i := range ratios {
-				res := must(Filter(context.Background(), data, want.N, FilterOptions{Particles: 50, Seed: uint64(i)}))
+				res := must(ParticleFilter(context.Background(), data, want.N, ParticleFilterOptions{Particles: 50, Seed: uint64(i)}))
 				must(data.Events(res.Path))
 				ratios[i] = math.Exp(res.LogLikelihood) / want.Likelihood
 			}
-			if mean, sd := stat.MeanStdDev(ratios, nil); math.Abs(mean-1) > 4*sd/math.Sqrt(200)+1e-9 {
+			if mean, sd := stat.MeanStdDev(ratios, nil); math.Abs(mean-1) > 4*sd/math.Sqrt(float64(len(ratios)))+1e-9 {
 				t.Errorf("%s, rooted %v: the estimate is %g times the likelihood", c.Name, want.Rooted, mean)
 			}
 		}

@@ -15,14 +15,14 @@ import (
 // maxParticleSteps bounds particles × events, and so the memory of a filter.
 const maxParticleSteps = 1 << 24
 
-// FilterOptions tunes [Filter].
-type FilterOptions struct {
+// ParticleFilterOptions tunes [ParticleFilter].
+type ParticleFilterOptions struct {
 	Particles int // 0 means 1000, or as many as fit in memory
 	Seed      uint64
 }
 
-// A FilterResult is the outcome of one pass of the particle filter.
-type FilterResult struct {
+// A ParticleFilterResult is the outcome of one pass of the particle filter.
+type ParticleFilterResult struct {
 	// LogLikelihood is the log of an unbiased estimate of the likelihood that
 	// [coalescent.Phylogeny.LogLikelihood] gives exactly. Compare several seeds
 	// to see its error.
@@ -33,14 +33,14 @@ type FilterResult struct {
 	Path coalescent.Path
 }
 
-// Filter runs sequential Monte Carlo over evolutionary paths, given one population
+// ParticleFilter runs sequential Monte Carlo over evolutionary paths, given one population
 // size or one for each interval (Specht and Palacios 2025, Appendix D). Particles
 // move by [coalescent.State.Propose] and are resampled when their effective number
 // falls below half. A cancelled pass has no result.
-func Filter(ctx context.Context, data *coalescent.Phylogeny, sizes []float64, opt FilterOptions) (FilterResult, error) {
+func ParticleFilter(ctx context.Context, data *coalescent.Phylogeny, sizes []float64, opt ParticleFilterOptions) (ParticleFilterResult, error) {
 	sizes, err := data.IntervalSizes(sizes)
 	if err != nil {
-		return FilterResult{}, err
+		return ParticleFilterResult{}, err
 	}
 	if opt.Particles == 0 {
 		opt.Particles = min(1000, maxParticleSteps/data.NumEvents())
@@ -49,13 +49,13 @@ func Filter(ctx context.Context, data *coalescent.Phylogeny, sizes []float64, op
 	iv.sizes = sizes
 	f, err := newParticleFilter(newSource(opt.Seed, 0), data, iv, opt.Particles)
 	if err != nil {
-		return FilterResult{}, err
+		return ParticleFilterResult{}, err
 	}
 	f.start()
-	var res FilterResult
+	var res ParticleFilterResult
 	for i := range data.NumEvents() {
 		if err := ctx.Err(); err != nil {
-			return FilterResult{}, err
+			return ParticleFilterResult{}, err
 		}
 		res.LogLikelihood += math.Log(f.advance(i))
 	}

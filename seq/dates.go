@@ -45,11 +45,15 @@ func parseDates(cells []dateCell) (dates []Date, fault int, err error) {
 var (
 	isoEnding  = regexp.MustCompile(`(?:^|\D)(\d{4}[-/._][\dXx]{2}[-/._][\dXx]{2}|\d{4}-[\dXx]{2})$`)
 	yearEnding = regexp.MustCompile(`/(\d{4}(?:\.\d+)?)$`)
+
+	// A serial or accession number, as in s_1042 or NC_001802.1, would pass for a year.
+	serialEnding = regexp.MustCompile(`^(0\d{3}|1[0-8]\d\d|0\d\d+\.\d+)$`)
 )
 
 // DatesFromNames takes a date, in a form of [ParseDate], from the end of each
 // name: after the last '|', '_', '@' or blank, or a year after the last '/'. A
-// date in the order year, month, day needs nothing before it.
+// date in the order year, month, day needs nothing before it. A year before 1900
+// must be written as 1348-XX-XX or 1348.5, to tell it from a serial number.
 func DatesFromNames(names []string) ([]Date, error) {
 	cells := make([]dateCell, len(names))
 	for i, name := range names {
@@ -61,6 +65,11 @@ func DatesFromNames(names []string) ([]Date, error) {
 			if match := ending.FindStringSubmatch(name); match != nil {
 				cells[i].text = match[1]
 			}
+		}
+	}
+	for i, c := range cells {
+		if serialEnding.MatchString(c.text) {
+			return nil, fmt.Errorf("seq: %s: the name ends in what may be a serial number, not a date; write a year before 1900 as 1348-XX-XX, or give a table of dates", textio.Quote(names[i]))
 		}
 	}
 	dates, fault, err := parseDates(cells)

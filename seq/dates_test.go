@@ -2,6 +2,7 @@ package seq
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"strings"
@@ -117,4 +118,16 @@ func FuzzReadDates(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestSerialNumbersInNamesAreNoDates(t *testing.T) {
+	for _, name := range []string{"s_1042", "A/Perth/0016", "NC_001802.1"} {
+		if _, err := DatesFromNames([]string{"a|2014-06-01", name}); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s: error %v, want one with the name", name, err)
+		}
+	}
+	dates, err := DatesFromNames([]string{"a_1348-XX-XX", "b_1348.5", "A/Brevig/1/1918", "c_0.5"})
+	if err != nil || fmt.Sprint(dates) != "[{1348 1349} {1348.5 1348.5} {1918 1919} {0.5 0.5}]" {
+		t.Errorf("dates %v, error %v", dates, err)
+	}
 }

@@ -59,6 +59,9 @@ func TestLogAndTreesHoldTheSameDraws(t *testing.T) {
 	if count != 50 || len(log) != 51 || math.Abs(sum/50/o.Number("tmrca_mean")-1) > 1e-9 || o.Number("sites_kept") != 3 {
 		t.Errorf("%d trees, %d rows, summary %v", count, len(log)-1, o.Summary())
 	}
+	if !strings.Contains(o.File("skyline.svg"), "NOT CONVERGED") {
+		t.Error("the plot does not say that the run has not converged")
+	}
 	if masked := rows(o.File("masked.tsv")); len(masked) != 2 || masked[1][0] != "3" || !strings.Contains(o.File("trees.nex"), "'elm(red)'") {
 		t.Errorf("masked %v; trees:\n%.300s", masked, o.File("trees.nex"))
 	}
@@ -66,7 +69,7 @@ func TestLogAndTreesHoldTheSameDraws(t *testing.T) {
 
 // Two tips 2 sites apart meet at a time that is Gamma(3, 2 + 1/N).
 func TestTwoSequencesInYears(t *testing.T) {
-	for _, sampler := range samplers {
+	for _, sampler := range []string{"fast", "paper", "smc"} {
 		// A sequence mutates every 100 years, so that 5 individuals are N = 1.
 		o := skyline(t, ">a\nAAAAAAAAAA\n>b\nAAAAAAAACC\n", "--rate 1e-3 --generation 20 --fixed-size 5 --samples 2000 --sampler "+sampler).Want(0)
 		if got := o.Number("tmrca_mean"); math.Abs(got-100) > 4*100/math.Sqrt(3*o.Number("min_ess")) {
@@ -107,6 +110,8 @@ func TestRefusalsNameTheWayOut(t *testing.T) {
 		{fasta, "--groups 4", 1, "1 to 3 groups"},
 		{fasta, "--dates names", 1, `"oak": the name does not end in a date`},
 		{dated, "--dates names --sampler paper", 1, "fast sampler"},
+		{">a|2020\nAACC\n>b|2020\nAACG\n", "--dates names --prior skygrid --cutoff 9", 1, "needs a known rate"},
+		{">a\nACGT\n>b\nACGA\n", "--root a", 1, "is no tip"},
 		{fasta, "--cutoff 3", 2, "for the skygrid"},
 		{fasta, "--rate 0", 2, "--rate"},
 		{fasta, "--generation 25", 2, "needs --rate"},
