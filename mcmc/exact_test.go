@@ -99,7 +99,7 @@ func (v variant) chain(tb testing.TB, data *coalescent.Phylogeny, opt Options) *
 	return c
 }
 
-func TestExactPosteriors(t *testing.T) { testExactPosteriors(t, 1000) }
+func TestExactPosteriors(t *testing.T) { testExactPosteriors(t, 1500) }
 
 func TestExactPosteriorsClosely(t *testing.T) {
 	testenv.Long(t)

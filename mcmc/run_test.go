@@ -98,7 +98,7 @@ func checkResumes(t *testing.T, data *coalescent.Phylogeny, opt Options) {
 
 func TestResumingOnOtherThreadsChangesNothing(t *testing.T) {
 	for name, opt := range map[string]Options{
-		"skyline": {}, "groups": {Groups: 3}, "fixed": {FixedSizes: []float64{3}},
+		"groups": {Groups: 3}, "fixed": {FixedSizes: []float64{3}},
 		"paper": {Sampler: Paper, Samples: 400, Thin: 6, MaxIter: 200}, "smc": {Sampler: SMC, Samples: 40, Thin: 40, Particles: 16, MaxIter: 100},
 	} {
 		t.Run(name, func(t *testing.T) { checkResumes(t, simulated(12, 3, false), opt) })

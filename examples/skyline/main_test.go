@@ -59,8 +59,8 @@ func TestLogAndTreesHoldTheSameDraws(t *testing.T) {
 	if count != 50 || len(log) != 51 || math.Abs(sum/50/o.Number("tmrca_mean")-1) > 1e-9 || o.Number("sites_kept") != 3 {
 		t.Errorf("%d trees, %d rows, summary %v", count, len(log)-1, o.Summary())
 	}
-	if !strings.Contains(o.File("skyline.svg"), "NOT CONVERGED") {
-		t.Error("the plot does not say that the run has not converged")
+	if plot := o.File("skyline.svg"); !strings.Contains(plot, "NOT CONVERGED") || !strings.Contains(plot, "years a generation") {
+		t.Error("the plot does not say that the run has not converged, and that no generation time was given")
 	}
 	if masked := rows(o.File("masked.tsv")); len(masked) != 2 || masked[1][0] != "3" || !strings.Contains(o.File("trees.nex"), "'elm(red)'") {
 		t.Errorf("masked %v; trees:\n%.300s", masked, o.File("trees.nex"))

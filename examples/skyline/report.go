@@ -45,7 +45,7 @@ func (o *options) report(r *cli.Run, res mcmc.FitResult) {
 	r.Printf("%v\n", res)
 	if res.Tree != nil {
 		r.Write("mcc.nex", func(w io.Writer) error { return tree.WriteNexus(w, res.Tree) })
-		writeCurve(r, res)
+		o.writeCurve(r, res)
 	}
 }
 
@@ -57,7 +57,7 @@ func summarize(r *cli.Run, key string, q *mcmc.Quantiles) {
 	r.Summary(cli.Results{key + "_median": q.Median, key + "_lower": q.Lower, key + "_upper": q.Upper})
 }
 
-func writeCurve(r *cli.Run, res mcmc.FitResult) {
+func (o *options) writeCurve(r *cli.Run, res mcmc.FitResult) {
 	header := []string{"time", "median", "lower", "upper", "year", "date"}
 	if res.Present == nil {
 		header = header[:4]
@@ -80,7 +80,11 @@ func writeCurve(r *cli.Run, res mcmc.FitResult) {
 	} else if !res.Converged {
 		title = "NOT CONVERGED. " + title
 	}
-	plot := cli.LogBand(title, "Time before present ("+res.TimeUnit+")", "Size ("+res.SizeUnit+")", band)
+	size := res.SizeUnit
+	if res.Length > 0 && !o.given("generation") {
+		size += " × years a generation"
+	}
+	plot := cli.LogBand(title, "Time before present ("+res.TimeUnit+")", "Size ("+size+")", band)
 	if res.Present != nil {
 		plot.X.Label.Text, plot.X.Tick.Marker = "Date", cli.Calendar{}
 	}
