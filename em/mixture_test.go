@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/ctmc"
+	"github.com/ramus-phylo/ramus/internal/testenv"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
 )
@@ -69,6 +70,7 @@ func wantWithin(t *testing.T, what string, got, want, tol float64) {
 // The rarer kind of indel happens about 400 times and is half hidden, so the
 // rates have errors of up to 10%. The bounds are three standard errors.
 func TestMixDomRecoversTwoDomains(t *testing.T) {
+	testenv.Long(t) // package svi has a quick one
 	truth := twoDomains()
 	pairs := drawPairs(truth, 1200)
 	start := certain(StartMixDom(plainStart(), MixDomSize{Domains: 2, Fragments: 1, Classes: 2}))
