@@ -8,8 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/ramus-phylo/ramus/ctmc"
 	"github.com/ramus-phylo/ramus/em"
+	"github.com/ramus-phylo/ramus/internal/testenv"
 	"github.com/ramus-phylo/ramus/seq"
 	"github.com/ramus-phylo/ramus/tkf"
 )
@@ -138,5 +141,28 @@ func TestTrainRefusals(t *testing.T) {
 		if _, err := Train(t.Context(), data, opt); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+// pfamScore trains on a few pairs of each Pfam family, and scores other families.
+func pfamScore(t *testing.T, kind Kind, maxPairs int) float64 {
+	pick := func(name string) em.Picked {
+		files := []string{testenv.Data(t, name)}
+		return must(em.PickPairs(t.Context(), seq.ScanFiles(files, seq.ReadOptions{AllowDuplicates: true}), em.PickOptions{MaxPairs: maxPairs}))
+	}
+	fit := must(Train(t.Context(), pick("pfam/train.sto.gz"), TrainOptions{Kind: kind}))
+	return floats.Sum(must(em.Score(t.Context(), fit.Model, pick("pfam/test.sto.gz").Pairs, em.ScoreOptions{})))
+}
+
+func TestTKF92BeatsTKF91OnPfam(t *testing.T) {
+	if tkf91, tkf92 := pfamScore(t, TKF91, 2), pfamScore(t, TKF92, 2); tkf92 < tkf91+100 {
+		t.Errorf("TKF92 scored %v and TKF91 %v", tkf92, tkf91)
+	}
+}
+
+func TestMixDomBeatsTKF92OnPfam(t *testing.T) {
+	testenv.Long(t)
+	if tkf92, mixDom := pfamScore(t, TKF92, 10), pfamScore(t, MixDom, 10); mixDom < tkf92+100 {
+		t.Errorf("MixDom scored %v and TKF92 %v", mixDom, tkf92)
 	}
 }

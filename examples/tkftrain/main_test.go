@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/ramus-phylo/ramus/examples/cli/clitest"
-	"github.com/ramus-phylo/ramus/internal/testenv"
 	"github.com/ramus-phylo/ramus/tkf"
 )
 
@@ -84,14 +83,4 @@ func TestMessages(t *testing.T) {
 	clitest.Pipe(t, program, dna, "-", "--subst", "WAG").Want(1, "not for dna")
 	clitest.Pipe(t, program, ">a\nMKV\n", "-").Want(1, "no family has two sequences")
 	clitest.Pipe(t, program, ">big\n"+strings.Repeat("A", tkf.MaxLength+1)+"\n>b\nA\n", "-").Want(1, `"big"`, "limit of 50000")
-}
-
-func TestTKF92BeatsTKF91OnPfam(t *testing.T) {
-	train, test := testenv.Data(t, "pfam/train.sto.gz"), testenv.Data(t, "pfam/test.sto.gz")
-	score := func(model string) float64 {
-		return clitest.Run(t, program, "--model", model, "--max-pairs", "2", "--tol", "0.01", "--test", test, train).Want(0).Number("test_log_likelihood")
-	}
-	if tkf91, tkf92 := score("tkf91"), score("tkf92"); tkf92 < tkf91+100 {
-		t.Errorf("TKF92 scored %v and TKF91 %v", tkf92, tkf91)
-	}
 }
