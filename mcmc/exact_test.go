@@ -99,19 +99,23 @@ func (v variant) chain(tb testing.TB, data *coalescent.Phylogeny, opt Options) *
 	return c
 }
 
-func TestExactPosteriors(t *testing.T) { testExactPosteriors(t, 1500) }
+// With fewer draws, batches are too short to show the error of a skewed quantity.
+// SMC meets the larger cases in the long test only.
+func TestExactPosteriors(t *testing.T) { testExactPosteriors(t, 2500, 6) }
 
 func TestExactPosteriorsClosely(t *testing.T) {
 	testenv.Long(t)
-	testExactPosteriors(t, 100_000)
+	testExactPosteriors(t, 100_000, math.MaxInt)
 }
 
-func testExactPosteriors(t *testing.T, draws int) {
+func testExactPosteriors(t *testing.T, draws, mostSMCTips int) {
 	seed := uint64(0)
 	for _, c := range coaltest.Cases(t) {
 		for i, want := range slices.Concat(c.Fixed, c.Skyline) {
 			for _, v := range variants {
-				seed++
+				if seed++; v.sampler == SMC && len(c.Sequences) > mostSMCTips {
+					continue
+				}
 				t.Run(fmt.Sprintf("%s/%d/%s", c.Name, i, v.name), func(t *testing.T) {
 					data := coaltest.Phylogeny(t, want.Rooted, c.Sequences...)
 					chain := v.chain(t, data, Options{FixedSizes: want.N, Seed: seed})

@@ -212,6 +212,9 @@ func (t *dateTable) start(line string) error {
 		case 0:
 			continue
 		case 1:
+			if strings.EqualFold(cells[columns[0]], "year") && slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(cell, "month") }) {
+				return t.lines.Errorf("", "the year and the month are in two columns; join them in one called date, as 2016-03 or 2016-03-04")
+			}
 			t.comma, t.column, t.width, t.found = comma, columns[0], len(cells), map[int]map[string][]dateRow{}
 			return nil
 		}

@@ -131,3 +131,10 @@ func TestSerialNumbersInNamesAreNoDates(t *testing.T) {
 		t.Errorf("dates %v, error %v", dates, err)
 	}
 }
+
+func TestAColumnOfMonthsIsNotIgnored(t *testing.T) {
+	_, err := ReadDates(strings.NewReader("name,Year,Month\noak,2020,3\n"), "dates.csv", []string{"oak"})
+	if err == nil || !strings.Contains(err.Error(), "join them") {
+		t.Errorf("error %v, want one that asks for a single column", err)
+	}
+}
