@@ -6,7 +6,7 @@
 //   - learn a rate matrix from many alignments: [em.FitCherries]
 //   - align sequences: [indel.Align]
 //   - reconstruct ancestors, gaps included: [indel.Reconstruct]
-//   - sample trees and population sizes: [mcmc.Run]
+//   - sample trees and population sizes: [mcmc.Fit]
 //   - tell gene flow from incomplete lineage sorting: [geneflow.Fit]
 //
 // Beneath them lie [seq] and [tree] for data and their files, [ctmc], [tkf] and
@@ -20,7 +20,7 @@
 // [em.FitCherries]: https://pkg.go.dev/github.com/ramus-phylo/ramus/em#FitCherries
 // [indel.Align]: https://pkg.go.dev/github.com/ramus-phylo/ramus/indel#Align
 // [indel.Reconstruct]: https://pkg.go.dev/github.com/ramus-phylo/ramus/indel#Reconstruct
-// [mcmc.Run]: https://pkg.go.dev/github.com/ramus-phylo/ramus/mcmc#Run
+// [mcmc.Fit]: https://pkg.go.dev/github.com/ramus-phylo/ramus/mcmc#Fit
 // [geneflow.Fit]: https://pkg.go.dev/github.com/ramus-phylo/ramus/geneflow#Fit
 // [em.Fit]: https://pkg.go.dev/github.com/ramus-phylo/ramus/em#Fit
 // [svi.Fit]: https://pkg.go.dev/github.com/ramus-phylo/ramus/svi#Fit
