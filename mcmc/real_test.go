@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"os"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/stat"
@@ -100,5 +101,34 @@ func TestParticleFilterIsUnbiased(t *testing.T) {
 				t.Errorf("%s, rooted %v: the estimate is %g times the likelihood", c.Name, want.Rooted, mean)
 			}
 		}
+	}
+}
+
+func realAlignment(t *testing.T, name string) seq.Alignment {
+	t.Helper()
+	text := must(os.ReadFile(testenv.Data(t, "mtdna/"+name)))
+	return must(seq.ReadAlignment(bytes.NewReader(text), seq.ReadOptions{}))
+}
+
+func TestZikaHasAWayOut(t *testing.T) {
+	zika, opt := realAlignment(t, "zika-2016.fasta.gz"), FitOptions{Options: Options{MaxIter: 50}}
+	if _, err := Fit(t.Context(), zika, opt); err == nil || !strings.Contains(err.Error(), "no usable site") {
+		t.Errorf("got the error %v", err)
+	}
+	opt.Filter.DropWorst, _ = coalescent.SuggestDrop(must(zika.Variants()), "")
+	if sites := must(Fit(t.Context(), zika, opt)).Sites; len(sites.Kept) < 100 {
+		t.Errorf("without the worst %d sequences: %v", opt.Filter.DropWorst, sites)
+	}
+}
+
+// BEAST 1.10.4, under the same priors and Jukes-Cantor, gave these means.
+func TestEbolaAgreesWithBEAST(t *testing.T) {
+	testenv.Long(t)
+	res := must(Fit(t.Context(), realAlignment(t, "ebola-2014.fasta.gz"), FitOptions{
+		Options: Options{Groups: 50, Seed: 1}, Dates: seq.DatesFromNames, Model: "skygrid", Cutoff: 0.5,
+	}))
+	// Its standard errors are 0.003 years and 4% of the rate, and ours are smaller.
+	if !res.Converged || math.Abs(res.MeanTMRCA-0.321) > 4*0.004 || math.Abs(math.Log(res.Rate.Median/1.72e-3)) > 4*0.05 {
+		t.Error(res)
 	}
 }

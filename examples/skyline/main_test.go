@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/ramus-phylo/ramus/examples/cli/clitest"
-	"github.com/ramus-phylo/ramus/internal/testenv"
 	"github.com/ramus-phylo/ramus/tree"
 )
 
@@ -121,16 +120,6 @@ func TestRefusalsNameTheWayOut(t *testing.T) {
 	}
 }
 
-func TestZikaHasAWayOut(t *testing.T) {
-	path := testenv.Data(t, "mtdna/zika-2016.fasta.gz")
-	o := clitest.Run(t, program, path).Want(1, "no usable site", "--drop-worst")
-	_, advice, _ := strings.Cut(o.Stderr, "--drop-worst ")
-	drop, _, _ := strings.Cut(advice, ",")
-	if o = clitest.Run(t, program, path, "--drop-worst", drop, "--max-cycles", "50").Want(0); o.Number("sites_kept") < 100 {
-		t.Errorf("summary %v", o.Summary())
-	}
-}
-
 const dated = ">oak|2020-01-01\nAAAGTTACGT\n>elm|2019-06\nAACGTTACGT\n>ash|2019.0\nCCAGTTACGT\n"
 
 func TestDatesFromATableAndFromNamesAgree(t *testing.T) {
@@ -173,15 +162,5 @@ func TestWeakDatesGiveNoRate(t *testing.T) {
 	o = skyline(t, dated, "--dates names --samples 400 --rate-median 0.1 --rate-sd 0.1").Want(0, "TOO LITTLE TEMPORAL SIGNAL", "Root: median")
 	if s := o.Summary(); s["temporal_signal"] != false || s["rate_median"] != nil || s["root_date_median"] == nil {
 		t.Errorf("summary %v", s)
-	}
-}
-
-// BEAST 1.10.4, under the same priors and Jukes-Cantor, gave these means.
-func TestEbolaAgreesWithBEAST(t *testing.T) {
-	testenv.Long(t)
-	o := clitest.Run(t, program, testenv.Data(t, "mtdna/ebola-2014.fasta.gz"), "--dates", "names", "--prior", "skygrid", "--groups", "50", "--cutoff", "0.5", "--seed", "1").Want(0, "Converged")
-	// Its standard errors are 0.003 years and 4% of the rate, and ours are smaller.
-	if math.Abs(o.Number("tmrca_mean")-0.321) > 4*0.004 || math.Abs(math.Log(o.Number("rate_median")/1.72e-3)) > 4*0.05 {
-		t.Errorf("summary %v", o.Summary())
 	}
 }
