@@ -34,7 +34,7 @@ func (t *Tree) String() string {
 		if label := t.Nodes[v].Label; v != t.Root {
 			return appendName(buf, label, "")
 		} else if label != "" {
-			return appendName(buf, label, reservedFirst)
+			return appendName(buf, label, reservedFirst+"\xef\xfe\xff") // nor may it pass for a byte order mark
 		}
 		return append(buf, "''"...)
 	}))

@@ -222,6 +222,7 @@ func FuzzScan(f *testing.F) {
 		f.Add(c.in)
 	}
 	f.Add(nexusSample)
+	f.Add("\xff\xfe")
 	f.Fuzz(func(t *testing.T, text string) {
 		trees, _ := scanAll(text)
 		if tr, err := tree.Parse(text); err == nil {
