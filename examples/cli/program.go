@@ -117,8 +117,13 @@ func Failed(err error) bool {
 }
 
 // Choice declares a flag that takes one of a few words, in any case. The first
-// is the default.
+// is the default. The help shows the words in place of the flag's value or, if
+// usage names that value in back quotes, at the end of its first clause.
 func Choice(flags *pflag.FlagSet, name, usage string, words ...string) *string {
+	if strings.Contains(usage, "`") {
+		clause, _, _ := strings.Cut(usage, ";")
+		usage = clause + ": " + strings.Join(words, ", ") + usage[len(clause):]
+	}
 	c := &choice{words: words, word: words[0]}
 	flags.Var(c, name, usage)
 	return &c.word

@@ -145,3 +145,17 @@ func TestInterruptWhileWaitingForInput(t *testing.T) {
 		t.Error("an empty output folder was left")
 	}
 }
+
+func TestHelpListsEveryChoice(t *testing.T) {
+	for usage, want := range map[string]string{
+		"how to run":                  "--mode fast|slow   how to run (default fast)",
+		"run in `MODE`":               "--mode MODE   run in MODE: fast, slow (default fast)",
+		"run in `MODE`; slow is safe": "--mode MODE   run in MODE: fast, slow; slow is safe (default fast)",
+	} {
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		cli.Choice(flags, "mode", usage, "fast", "slow")
+		if got := strings.TrimSpace(flags.FlagUsages()); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -51,7 +51,7 @@ skyline --keep finns.txt --region 576-16024 chrMT.vcf.gz`,
 		flags.Float64Var(&o.Generation, "generation", 1, "`G` years a generation")
 		flags.IntVar(&o.Length, "length", 0, "`L` sites were sequenced (default: the complete columns, or the VCF's contig)")
 		flags.Float64Var(&o.FixedSize, "fixed-size", 0, "fix the population size at `N`: individuals with --rate, else theta/2")
-		o.prior = cli.Choice(flags, "prior", "how the size may change", "skyline", "skygrid", "constant", "exponential")
+		o.prior = cli.Choice(flags, "prior", "the `NAME` of the prior on the size", "skyline", "skygrid", "constant", "exponential")
 		flags.IntVar(&o.Groups, "groups", 0, "infer `K` sizes (default: one an interval; 100 above 500 tips; 10 with --dates; 5 to 50 in a skygrid)")
 		flags.Float64Var(&o.Cutoff, "cutoff", 0, "the skygrid's last cell begins at time `T` (default: the root's age in a short run)")
 		o.sampler = cli.Choice(flags, "sampler", "how to sample", "fast", "paper", "smc")

@@ -57,7 +57,7 @@ type settings struct {
 
 func setup(flags *pflag.FlagSet) cli.Job {
 	s := settings{flags: flags}
-	s.model = cli.Choice(flags, "model", "the indel `MODEL`, unless --init has another", "tkf92", "tkf91", "mixture", "mixdom")
+	s.model = cli.Choice(flags, "model", "the indel `MODEL`; --init may bring another", "tkf92", "tkf91", "mixture", "mixdom")
 	flags.IntVar(&s.train.Components, "components", 0, "give a mixture `N` components (default 3)")
 	flags.IntVar(&s.train.Size.Domains, "domains", 0, "give mixdom `N` domain types (default 3)")
 	flags.IntVar(&s.train.Size.Fragments, "fragments", 0, "give mixdom `N` fragment types (default 2)")
@@ -65,7 +65,7 @@ func setup(flags *pflag.FlagSet) cli.Job {
 	flags.StringVar(&s.init, "init", "", "start from the model in `FILE`, such as the model.json of an earlier fit")
 	flags.StringVar(&s.train.Subst, "subst", "", "substitution model: a `NAME` such as WAG or GTR, or FILE.dat (default: LG held, or HKY85 fitted)")
 	flags.BoolVar(&s.train.FitSubst, "fit-subst", false, "refit all of a published or stored matrix; HKY85, GTR and the like are always fitted")
-	s.method = cli.Choice(flags, "method", "train by `METHOD`, or mixdom by adam unless told; svi and adam take minibatches", "em", "svi", "adam", "bfgs")
+	s.method = cli.Choice(flags, "method", "train by `METHOD`; svi and adam take minibatches, and mixdom defaults to adam", "em", "svi", "adam", "bfgs")
 	flags.IntVar(&s.train.BatchSize, "batch-size", 100, "put `N` pairs in a minibatch")
 	flags.IntVar(&s.train.MaxIter, "max-iter", 0, "stop after `N` steps (default: 500 passes over the pairs, or 2000 minibatches)")
 	flags.Float64Var(&s.train.Tol, "tol", 0, "stop within `X`: nats a pair for em (1e-6), relative error for svi and adam (0.02)")
