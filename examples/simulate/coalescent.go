@@ -37,6 +37,7 @@ simulate coalescent --tips 200 --span 2 --rate 20 --sizes 8,4,1 --cutoff 2`,
 		flags.Float64Var(&m.span, "span", 0, "date the tips evenly over the `YEARS` up to 2020, in their names")
 		flags.Float64Var(&m.rate, "rate", 1, "`R` mutations of a whole sequence in a year, or unit of time")
 		flags.Float64SliceVar(&m.sizes, "sizes", nil, "a Skyline with these `SIZES` for its groups of intervals, the most recent first")
+		flags.Lookup("sizes").DefValue = "" // or the help would show []
 		flags.Float64Var(&m.cutoff, "cutoff", 0, "make --sizes a Skygrid, whose last cell begins at time `T`")
 		return func(_ context.Context, r *cli.Run) error {
 			if !flags.Changed("size") {

@@ -24,12 +24,12 @@ geneflow --taxa simulate-out/genetrees.tax simulate-out/genetrees.in`,
 	Setup: func(flags *pflag.FlagSet) cli.Job {
 		o := &geneTreeOptions{}
 		flags.IntVar(&o.loci, "loci", 2000, "simulate `N` loci")
-		flags.IntVar(&o.sites, "sites", 1000, "mean length `L` of a locus; lengths are uniform within half of it")
+		flags.IntVar(&o.sites, "length", 1000, "mean number `L` of sites in a locus; lengths are uniform within half of it")
 		flags.Float64Var(&o.Tau1, "tau1", 0.004, "`TIME` of the split of A from B")
 		flags.Float64Var(&o.Tau2, "tau2", 0.006, "`TIME` of the split from C")
 		flags.Float64Var(&o.Theta, "theta", 0.004, "`SIZE` 4Nμ of the ancestral populations")
 		flags.Float64Var(&o.Shape, "rate-shape", 10, "`SHAPE` of the gamma distribution of the loci's rates")
-		flags.StringSliceVar(&o.flows, "flow", nil, "`DONOR-RECIPIENT=P`: a share P of the loci flow; one or more of A-B, A-C, C-A, B-C, C-B")
+		flags.StringSliceVar(&o.flows, "flow", nil, "let a share P of the loci flow, as `DONOR-RECIPIENT=P`; one or more of A-B, A-C, C-A, B-C, C-B")
 		flags.Float64Var(&o.Time, "pulse-time", 0.5, "time of the flow, as a `FRACTION` of tau1")
 		flags.Float64Var(&o.Size, "donor-size", 0.25, "theta of the donor, as a `FRACTION` of --theta")
 		return o.run
@@ -59,7 +59,7 @@ func (o *geneTreeOptions) parseFlows() error {
 
 func (o *geneTreeOptions) run(ctx context.Context, r *cli.Run) error {
 	if o.loci < 1 || o.sites < 1 || o.sites > geneflow.MaxCount/2 {
-		return cli.Usagef("--loci must be at least 1, and --sites from 1 to %d", geneflow.MaxCount/2)
+		return cli.Usagef("--loci must be at least 1, and --length from 1 to %d", geneflow.MaxCount/2)
 	}
 	if err := o.parseFlows(); err != nil {
 		return err
