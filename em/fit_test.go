@@ -71,7 +71,7 @@ func TestFitReturnsItsBestWhenStopped(t *testing.T) {
 		}
 	}})
 	if !errors.Is(err, context.Canceled) || fit.Model != 0.5 || fit.LogLikelihood != -0.25 || fit.Converged {
-		t.Errorf("cancelled: got %+v, %v", fit, err)
+		t.Errorf("canceled: got %+v, %v", fit, err)
 	}
 	if fit, err := Fit(t.Context(), creep{rate: 2}, 1, []float64{0}, Options{}); !errors.Is(err, ErrDescent) || fit.Model != 1 {
 		t.Errorf("wrong M-step: got %+v, %v", fit, err)

@@ -8,8 +8,9 @@ import (
 )
 
 // A Learner supplies the two steps of EM for models of type M, data items of
-// type D and statistics of type S. The other interfaces of this file are
-// optional abilities of a Learner.
+// type D and statistics of type S. That is all that [Fit] needs, and if S is a
+// [Tally], all that package svi needs. A Learner may also be a [Penalizer],
+// [Accelerator], [Settler], [Differentiator], [Storer] or [Describer].
 type Learner[M, D, S any] interface {
 	// Expect returns the expected statistics of the data under m, and their
 	// log-likelihood. State that belongs to one item, such as a pair's time,

@@ -235,7 +235,7 @@ func TestLongLociGetMoreNodes(t *testing.T) {
 	}
 }
 
-func TestCancelledFitKeepsItsBest(t *testing.T) {
+func TestCanceledFitKeepsItsBest(t *testing.T) {
 	loci, _ := simulate(t, 7, allFlows, 20, 1000)
 	for _, model := range []Model{Aphid, Integrated} {
 		for _, stage := range []string{"", "fit", "interval of tau2"} {
@@ -250,7 +250,7 @@ func TestCancelledFitKeepsItsBest(t *testing.T) {
 			cancel()
 			usable := res.LogLikelihood < 0 && len(res.Posteriors) == len(loci) && res.Estimates[Theta].Value > 0
 			if !errors.Is(err, context.Canceled) || res.Converged || !usable || res.Estimates[Tau2].HasInterval {
-				t.Errorf("%v cancelled at %q: lnL %g, %v, error %v", model, stage, res.LogLikelihood, res.Estimates, err)
+				t.Errorf("%v canceled at %q: lnL %g, %v, error %v", model, stage, res.LogLikelihood, res.Estimates, err)
 			}
 		}
 	}

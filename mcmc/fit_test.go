@@ -42,7 +42,7 @@ func TestAnalysisConvertsUnits(t *testing.T) {
 	}
 }
 
-func TestCancelledFitSumsUpItsDraws(t *testing.T) {
+func TestCanceledFitSumsUpItsDraws(t *testing.T) {
 	for _, early := range []bool{true, false} {
 		ctx, cancel := context.WithCancel(t.Context())
 		res, err := Fit(ctx, fourRows, FitOptions{Options: Options{Samples: 1e6, Progress: func(s Step) {

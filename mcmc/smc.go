@@ -36,7 +36,7 @@ type ParticleFilterResult struct {
 // ParticleFilter runs sequential Monte Carlo over evolutionary paths, given one population
 // size or one for each interval (Specht and Palacios 2025, Appendix D). Particles
 // move by [coalescent.State.Propose] and are resampled when their effective number
-// falls below half. A cancelled pass has no result.
+// falls below half. A canceled pass has no result.
 func ParticleFilter(ctx context.Context, data *coalescent.Phylogeny, sizes []float64, opt ParticleFilterOptions) (ParticleFilterResult, error) {
 	sizes, err := data.IntervalSizes(sizes)
 	if err != nil {

@@ -126,6 +126,6 @@ func (w *Writer) Write(d Draw) error {
 	return w.trees.Write(t)
 }
 
-// Close ends the file of trees, as it must also after a cancelled run. It closes
+// Close ends the file of trees, as it must also after a canceled run. It closes
 // neither of the underlying writers.
 func (w *Writer) Close() error { return w.trees.Close() }

@@ -71,7 +71,8 @@ type TrainOptions struct {
 	Threads int
 }
 
-// TrainResult is the outcome of [Train].
+// TrainResult is the outcome of [Train]. Its Model is a *[tkf.Model] for TKF91
+// and TKF92, and otherwise a *[tkf.Mixture] or a *[tkf.MixDom].
 type TrainResult struct {
 	Result[tkf.Process]
 	// Parameters has the model's rates and weights. Their errors are NaN unless

@@ -26,7 +26,7 @@ type NexusWriter struct {
 var errClosed = errors.New("tree: the NEXUS writer is closed")
 
 // NewNexusWriter writes the header for the given tip names. Call
-// [NexusWriter.Close] even after a cancelled run: without the closing line ape
+// [NexusWriter.Close] even after a canceled run: without the closing line ape
 // refuses the file and FigTree loses its last tree.
 func NewNexusWriter(w io.Writer, taxa []string) (*NexusWriter, error) {
 	nw, err := newNexusWriter(w, taxa)

@@ -44,7 +44,7 @@ treefit --model GY+F3X4 --code 2 --tree mt.nwk mt.fa`,
 	Setup: func(flags *pflag.FlagSet) cli.Job {
 		s := settings{flags: flags}
 		flags.StringArrayVar(&s.models, "model", nil, "fit model `M`; repeat to compare several (default: GTR+G4, LG+G4 or GY+F3X4)")
-		flags.StringVar(&s.tree, "tree", "", "take the topology from `FILE` (default: neighbour joining)")
+		flags.StringVar(&s.tree, "tree", "", "take the topology from `FILE` (default: neighbor joining)")
 		flags.IntVar(&s.code, "code", 0, "read codons by NCBI's genetic code `N` (default: the standard code)")
 		flags.BoolVar(&s.opt.FixLengths, "fix-lengths", false, "keep the tree's branch lengths")
 		flags.IntVar(&s.opt.MaxIter, "max-iter", 10000, "stop a fit after `N` passes over the data")
@@ -81,7 +81,7 @@ func (s *settings) run(ctx context.Context, r *cli.Run) error {
 		return err
 	}
 	if s.tree == "" {
-		r.Printf("No --tree was given, so the topology is by neighbour joining.\n")
+		r.Printf("No --tree was given, so the topology is by neighbor joining.\n")
 	} else if data.Tree, err = cli.Read(r, s.tree, tree.Read); err != nil {
 		return err
 	}

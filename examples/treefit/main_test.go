@@ -27,7 +27,7 @@ func TestDemoRanksTheTrueModelFirst(t *testing.T) {
 
 func TestProteinWithoutTree(t *testing.T) {
 	proteins := clitest.Input(t, "p.fa", ">a\nMKVLAWEDF\n>b\nMRVLSWEDF\n>c\nMRILSW-EY\n>d\nMRILSW-EY\n")
-	out := clitest.Run(t, program, "--model", "WAG+F", proteins).Want(0, "neighbour joining", "On its lower bound")
+	out := clitest.Run(t, program, "--model", "WAG+F", proteins).Want(0, "neighbor joining", "On its lower bound")
 	again := clitest.Run(t, program, "--model", out.Path("model.dat"), "--tree", out.Path("tree.nwk"), "--fix-lengths", proteins).Want(0)
 	if got, want := again.Number("log_likelihood"), out.Number("log_likelihood"); math.Abs(got-want) > 1e-6 {
 		t.Errorf("model.dat scores %v, want %v", got, want)

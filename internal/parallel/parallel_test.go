@@ -40,7 +40,7 @@ func TestForReturnsTheLowestFailure(t *testing.T) {
 	}
 }
 
-func TestForStopsWhenCancelled(t *testing.T) {
+func TestForStopsWhenCanceled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	ran := 0
