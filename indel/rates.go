@@ -200,7 +200,7 @@ func (l *rateLearner) fit(ctx context.Context, subst *ctmc.Model, items []rateIt
 	if opt.Kind == svi.TKF91 {
 		r = 0
 	}
-	rates := guessRates(items, r)
+	rates := guessRates(items, r, l.indelPrior)
 	if init, ok := opt.Init.(*tkf.Model); ok && (init.Rates().R == 0) == (r == 0) {
 		rates = init.Rates()
 	}
@@ -214,9 +214,10 @@ func (l *rateLearner) fit(ctx context.Context, subst *ctmc.Model, items []rateIt
 }
 
 // guessRates counts the gaps that the minimal histories open, which suits branch
-// lengths in any unit.
-func guessRates(items []rateItem, r float64) tkf.Rates {
-	opened, linkTime, residues, tips := 1.0, 0.0, 1, 0
+// lengths in any unit. It counts the prior too: rows that differ only by gaps have
+// branches near 0, and would put the start far outside it.
+func guessRates(items []rateItem, r float64, prior em.IndelPrior) tkf.Rates {
+	opened, linkTime, residues, tips := 1.0, prior.Exposure, 1, 0
 	for _, item := range items {
 		g := item.gaps
 		n := g.count(g.minimal).transitions()

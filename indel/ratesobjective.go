@@ -65,10 +65,11 @@ func scoresOf(r tkf.Rates) []float64 {
 	return x
 }
 
-// at returns the objective at x and fills in its gradient. Without a prior the
-// maximum may lie at infinity, so it is NaN far out.
+// farOut bounds the search, since without a prior the maximum may lie at infinity.
+const farOut = 28
+
+// at returns the objective at x, or NaN far out, and fills in its gradient.
 func (o rateObjective) at(grad, x []float64) float64 {
-	const farOut = 28
 	r := ratesAt(x)
 	stats, logProb, err := o.transitions.Stats(r)
 	if err != nil || floats.Norm(x, math.Inf(1)) > farOut {
@@ -97,6 +98,9 @@ func (o rateObjective) maximize(ctx context.Context, start tkf.Rates) (tkf.Rates
 	}
 	// The events inform μ and r, and the roots' lengths κ.
 	x, events := scoresOf(start), 1+stats.Births+stats.Deaths
+	for i := range x {
+		x[i] = max(0.1-farOut, min(x[i], farOut-0.1)) // rounding can carry the last result past the bound
+	}
 	fit, err := optimize.Minimize(ctx, func(grad, x []float64) float64 {
 		f := o.at(grad, x)
 		floats.Scale(-1/events, grad)

@@ -124,6 +124,16 @@ func TestReconstructOddFamilies(t *testing.T) {
 	}
 }
 
+func TestReconstructRowsThatDifferOnlyByAGap(t *testing.T) {
+	family := seq.Family{Rows: rowsOf("GATTACAGGCTCCCCATGAGTC", "GATTACAGGCT----ATGAGTC")}
+	for seed := range uint64(20) {
+		r, err := Reconstruct(t.Context(), family, ReconstructOptions{Seed: seed})
+		if err != nil || r.Rates.Mu > 1 || r.Rates.R > 0.9 {
+			t.Errorf("seed %d: got %+v and the error %v", seed, r.Rates, err)
+		}
+	}
+}
+
 func TestReconstructAlignsShiftedRows(t *testing.T) {
 	const protein = "MKWCHDEYFPRTWINAQKGLSVDEHMAPRNCYT"
 	family := seq.Family{Rows: rowsOf(protein[3:], protein[:len(protein)-3])}
