@@ -4,6 +4,8 @@ package main
 import (
 	"math"
 
+	"github.com/ramus-phylo/ramus/internal/asmgen/f64"
+
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -79,18 +81,6 @@ func splats() (v [4]reg.VecVirtual) {
 	return v
 }
 
-func load(from operand.Op) reg.VecVirtual {
-	v := build.YMM()
-	build.VMOVUPD(from, v)
-	return v
-}
-
-func zero() reg.VecVirtual {
-	v := build.YMM()
-	build.VXORPD(v, v, v)
-	return v
-}
-
 // op emits a three-operand instruction into a new register.
 func op(instruction func(...operand.Op), b, a operand.Op) reg.VecVirtual {
 	v := build.YMM()
@@ -123,7 +113,7 @@ func reduce(combine func(...operand.Op), v reg.VecVirtual) {
 
 // horner evaluates a polynomial whose coefficients start with the highest.
 func horner(x reg.VecVirtual, coefs []operand.Mem) reg.VecVirtual {
-	p := load(coefs[0])
+	p := f64.Load(coefs[0])
 	for _, c := range coefs[1:] {
 		build.VFMADD213PD(c, x, p)
 	}
@@ -142,7 +132,7 @@ func log1p() {
 	begin("log1p", "func(logs, slopes, x []float64, rho float64)")
 	logs, slopes, x, rho := base("logs"), base("slopes"), base("x"), splat("rho")
 	loop(size("x"), func(at func(reg.Register) operand.Mem) {
-		y := load(at(x))
+		y := f64.Load(at(x))
 		build.VFMADD213PD(one, rho, y)
 		e := op(build.VPSUBQ, rootHalf, y)
 		build.VPSRLQ(operand.U8(52), e, e)
@@ -151,7 +141,7 @@ func log1p() {
 		build.VSUBPD(two52, e, e)
 		build.Comment("One division serves for both 1/y and 1/(m + 1).")
 		above := op(build.VADDPD, one, m)
-		inverse := op(build.VDIVPD, op(build.VMULPD, above, y), load(one))
+		inverse := op(build.VDIVPD, op(build.VMULPD, above, y), f64.Load(one))
 		build.VMOVUPD(op(build.VMULPD, inverse, op(build.VMULPD, above, rho)), at(slopes))
 		s := op(build.VMULPD, inverse, op(build.VMULPD, y, op(build.VSUBPD, one, m)))
 		result := op(build.VMULPD, s, horner(op(build.VMULPD, s, s), series))
@@ -166,9 +156,9 @@ func score() {
 	lowest := constants("scoreTable")(math.Inf(-1))
 	begin("score", "func(dst, table, cost []float64, coef *[4]float64) float64")
 	n := size("dst")
-	dst, table, cost, coef, top := base("dst"), rows("table", 4, n), base("cost"), splats(), load(lowest)
+	dst, table, cost, coef, top := base("dst"), rows("table", 4, n), base("cost"), splats(), f64.Load(lowest)
 	loop(n, func(at func(reg.Register) operand.Mem) {
-		sum := load(at(table[3]))
+		sum := f64.Load(at(table[3]))
 		for j := range 3 {
 			build.VFMADD231PD(at(table[j]), coef[j], sum)
 		}
@@ -189,14 +179,14 @@ func exp() {
 		series = append(series, constant(1/math.Gamma(float64(k+1))))
 	}
 	begin("exp", "func(x []float64, shift, floor float64) float64")
-	xs, shift, floor, sum := base("x"), splat("shift"), splat("floor"), zero()
-	round, scale := load(rounder), load(log2e)
+	xs, shift, floor, sum := base("x"), splat("shift"), splat("floor"), f64.Zero()
+	round, scale := f64.Load(rounder), f64.Load(log2e)
 	loop(size("x"), func(at func(reg.Register) operand.Mem) {
-		x := op(build.VSUBPD, shift, load(at(xs)))
+		x := op(build.VSUBPD, shift, f64.Load(at(xs)))
 		const greaterOrEqual = 0x1d
 		keep := build.YMM()
 		build.VCMPPD(operand.U8(greaterOrEqual), floor, x, keep)
-		k := load(round)
+		k := f64.Load(round)
 		build.VFMADD231PD(scale, x, k)
 		build.VFNMADD231PD(ln2, op(build.VSUBPD, round, k), x)
 		result := op(build.VPADDQ, op(build.VPSLLQ, operand.U8(52), k), horner(x, series))
@@ -210,13 +200,13 @@ func exp() {
 func tally() {
 	begin("tally", "func(sums, z, cost, slope []float64, coef *[4]float64, scale float64) float64")
 	n := size("z")
-	coef, scale, total := splats(), splat("scale"), zero()
+	coef, scale, total := splats(), splat("scale"), f64.Zero()
 	sums, zs, cost, slope := rows("sums", 5, n), base("z"), base("cost"), base("slope")
 	loop(n, func(at func(reg.Register) operand.Mem) {
 		z := op(build.VMULPD, at(zs), scale)
 		build.VFMADD231PD(at(cost), z, total)
 		for j, x := range []reg.VecVirtual{z, z, z, op(build.VMULPD, at(slope), z)} {
-			sum := load(at(sums[j]))
+			sum := f64.Load(at(sums[j]))
 			build.VFMADD231PD(coef[j], x, sum)
 			build.VMOVUPD(sum, at(sums[j]))
 		}

@@ -12,6 +12,8 @@ package main
 import (
 	"math"
 
+	"github.com/ramus-phylo/ramus/internal/asmgen/f64"
+
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -110,39 +112,21 @@ func entries(name string) (t [3][3]operand.Op) {
 	return t
 }
 
-func load(src operand.Op) reg.VecVirtual {
-	v := YMM()
-	VMOVUPD(src, v)
-	return v
-}
-
-func zero() reg.VecVirtual {
-	v := YMM()
-	VXORPD(v, v, v)
-	return v
-}
-
-func product(a operand.Op, b reg.VecVirtual) reg.VecVirtual {
-	v := YMM()
-	VMULPD(a, b, v)
-	return v
-}
-
 // toNextLane moves each lane's value up one lane, and zero into the first.
 func toNextLane(v reg.VecVirtual) {
 	VPERMPD(operand.U8(0b10_01_00_00), v, v)
-	VBLENDPD(operand.U8(0b0001), zero(), v, v)
+	VBLENDPD(operand.U8(0b0001), f64.Zero(), v, v)
 }
 
 // toPreviousLane moves each lane's value down one lane, and zero into the last.
 func toPreviousLane(v reg.VecVirtual) {
 	VPERMPD(operand.U8(0b11_11_10_01), v, v)
-	VBLENDPD(operand.U8(0b1000), zero(), v, v)
+	VBLENDPD(operand.U8(0b1000), f64.Zero(), v, v)
 }
 
 // scan turns what each lane sends on by itself into what enters each lane.
 func scan(own reg.VecVirtual, runs operand.Mem, shift func(reg.VecVirtual)) reg.VecVirtual {
-	enters := load(own)
+	enters := f64.Load(own)
 	shift(enters)
 	for range 2 {
 		VFMADD132PD(runs, own, enters)
@@ -160,7 +144,7 @@ func forward() {
 	w := entries("w")
 	for from := range w {
 		for to := range w[from] {
-			w[from][to] = load(w[from][to])
+			w[from][to] = f64.Load(w[from][to])
 		}
 	}
 	leave := func(dst reg.VecVirtual, cell [3]reg.VecVirtual, to int) {
@@ -169,34 +153,34 @@ func forward() {
 		VFMADD231PD(w[d][to], cell[d], dst)
 	}
 	cellAbove := func(address func(reg.Register) operand.Mem) [3]reg.VecVirtual {
-		return [3]reg.VecVirtual{load(address(above[m])), load(address(above[i])), load(address(above[d]))}
+		return [3]reg.VecVirtual{f64.Load(address(above[m])), f64.Load(address(above[i])), f64.Load(address(above[d]))}
 	}
 
 	toM := YMM()
 	leave(toM, cellAbove(s.last), m)
 	toNextLane(toM)
-	own := zero()
+	own := f64.Zero()
 	s.rightward("matches", func() {
-		match := product(s.at(odds), toM)
+		match := f64.Product(s.at(odds), toM)
 		up, del := cellAbove(s.at), YMM()
 		leave(toM, up, m)
 		leave(del, up, d)
-		r := load(s.at(ratio))
+		r := f64.Load(s.at(ratio))
 		VMULPD(r, match, match)
 		VMOVUPD(match, s.at(row[m]))
 		VMOVUPD(del, s.at(row[d]))
 		Comment("The I plane holds, for now, what M and D send to the next column's I.")
-		opens := product(w[m][i], match)
+		opens := f64.Product(w[m][i], match)
 		VFMADD231PD(w[d][i], del, opens)
 		VMOVUPD(opens, s.at(row[i]))
-		VFMADD213PD(opens, product(w[i][i], r), own)
+		VFMADD213PD(opens, f64.Product(w[i][i], r), own)
 	})
 
 	toI := scan(own, s.runs(ratio), toNextLane)
 	s.rightward("inserts", func() {
-		r := load(s.at(ratio))
-		ins := product(toI, r)
-		VFMADD213PD(s.at(row[i]), product(w[i][i], r), toI)
+		r := f64.Load(s.at(ratio))
+		ins := f64.Product(toI, r)
+		VFMADD213PD(s.at(row[i]), f64.Product(w[i][i], r), toI)
 		VMOVUPD(ins, s.at(row[i]))
 	})
 	VZEROUPPER()
@@ -211,19 +195,19 @@ func backward() {
 	odds, ratio := s.planes("odds", 1)[0], s.planes("scales", 1)[0]
 	w := entries("w")
 
-	viaM := product(operand.Mem{Base: odds}, load(operand.Mem{Base: ratio}))
+	viaM := f64.Product(operand.Mem{Base: odds}, f64.Load(operand.Mem{Base: ratio}))
 	VMULPD(operand.Mem{Base: back[m]}, viaM, viaM)
 	toPreviousLane(viaM)
-	own := zero()
+	own := f64.Zero()
 	s.leftward("shift", func() {
-		r, below := load(s.at(ratio)), load(s.at(back[m]))
+		r, below := f64.Load(s.at(ratio)), f64.Load(s.at(back[m]))
 		Comment("The M plane holds, for now, the weight of going on by a match.")
 		VMOVUPD(viaM, s.at(back[m]))
-		closes := product(w[i][m], viaM)
-		VFMADD231PD(w[i][d], load(s.at(back[d])), closes)
+		closes := f64.Product(w[i][m], viaM)
+		VFMADD231PD(w[i][d], f64.Load(s.at(back[d])), closes)
 		VMULPD(r, closes, closes)
-		VFMADD213PD(closes, product(w[i][i], r), own)
-		VMULPD(below, product(s.at(odds), r), viaM)
+		VFMADD213PD(closes, f64.Product(w[i][i], r), own)
+		VMULPD(below, f64.Product(s.at(odds), r), viaM)
 	})
 	viaI := scan(own, s.runs(ratio), toPreviousLane)
 
@@ -232,13 +216,13 @@ func backward() {
 	var sums [3][3]reg.VecVirtual
 	for from, vectors := range entries("sums") {
 		for to, v := range vectors {
-			sums[from][to] = load(v)
+			sums[from][to] = f64.Load(v)
 		}
 	}
 	s.leftward("cells", func() {
-		via := [3]reg.VecVirtual{load(s.at(back[m])), viaI, load(s.at(back[d]))}
+		via := [3]reg.VecVirtual{f64.Load(s.at(back[m])), viaI, f64.Load(s.at(back[d]))}
 		for _, from := range []int{m, d, i} { // I last, since it replaces viaI
-			f, b := load(s.at(row[from])), load(negligible)
+			f, b := f64.Load(s.at(row[from])), f64.Load(negligible)
 			for _, to := range []int{m, d, i} {
 				VFMADD231PD(w[from][to], via[to], b)
 				VFMADD231PD(f, via[to], sums[from][to])
@@ -271,9 +255,9 @@ func rescale() {
 	s := newSweep("factor")
 	row := s.planes("row", 3)
 	factor, ratio, old := s.planes("factor", 1)[0], s.planes("scales", 1)[0], s.planes("old", 1)[0]
-	extend, exponent, two := load(entries("w")[i][i]), load(exponentBits), load(twoBits)
+	extend, exponent, two := f64.Load(entries("w")[i][i]), f64.Load(exponentBits), f64.Load(twoBits)
 	powerOfTwo := func(address func(reg.Register) operand.Mem) reg.VecVirtual {
-		v := load(address(row[m]))
+		v := f64.Load(address(row[m]))
 		VADDPD(address(row[i]), v, v)
 		VADDPD(address(row[d]), v, v)
 		VANDPD(exponent, v, v)
@@ -282,18 +266,18 @@ func rescale() {
 
 	left := powerOfTwo(s.last)
 	toNextLane(left)
-	run := load(oneBits)
+	run := f64.Load(oneBits)
 	s.rightward("cells", func() {
 		power, f := powerOfTwo(s.at), YMM()
 		VPSUBQ(power, two, f)
 		VMOVUPD(f, s.at(factor))
 		for _, plane := range row {
-			VMOVUPD(product(s.at(plane), f), s.at(plane))
+			VMOVUPD(f64.Product(s.at(plane), f), s.at(plane))
 		}
-		r := product(s.at(old), product(left, f))
+		r := f64.Product(s.at(old), f64.Product(left, f))
 		VMOVUPD(r, s.at(ratio))
 		VMOVAPD(power, left)
-		VMULPD(product(extend, r), run, run)
+		VMULPD(f64.Product(extend, r), run, run)
 		matters := YMM()
 		const greater = 0x1e
 		VCMPPD(operand.U8(greater), negligible, run, matters)
@@ -310,7 +294,7 @@ func multiply() {
 	s := newSweep("dst")
 	dst, by := s.planes("dst", 1)[0], s.planes("by", 1)[0]
 	s.rightward("cells", func() {
-		VMOVUPD(product(s.at(by), load(s.at(dst))), s.at(dst))
+		VMOVUPD(f64.Product(s.at(by), f64.Load(s.at(dst))), s.at(dst))
 	})
 	VZEROUPPER()
 	RET()

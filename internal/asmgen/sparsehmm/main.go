@@ -9,6 +9,8 @@ import (
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/ramus-phylo/ramus/internal/asmgen/f64"
 )
 
 // Sizes and offsets, in bytes.
@@ -36,7 +38,7 @@ func main() {
 	gather()
 	enter()
 	combine("sumAVX2", func(v operand.Mem, weight, sum reg.VecVirtual) { VFMADD231PD(v, weight, sum) })
-	combine("bestAVX2", func(v operand.Mem, weight, best reg.VecVirtual) { VMAXPD(product(v, weight), best, best) })
+	combine("bestAVX2", func(v operand.Mem, weight, best reg.VecVirtual) { VMAXPD(f64.Product(v, weight), best, best) })
 	reverse()
 	leave()
 	Generate()
@@ -84,24 +86,6 @@ func repeat(label string, p, end reg.Register, step uint32, body func()) {
 	JB(operand.LabelRef(label))
 }
 
-func load(src operand.Op) reg.VecVirtual {
-	v := YMM()
-	VMOVUPD(src, v)
-	return v
-}
-
-func zero() reg.VecVirtual {
-	v := YMM()
-	VXORPD(v, v, v)
-	return v
-}
-
-func product(a operand.Op, b reg.VecVirtual) reg.VecVirtual {
-	v := YMM()
-	VMULPD(a, b, v)
-	return v
-}
-
 // splat returns a vector of four copies of bits.
 func splat(bits uint64) reg.VecVirtual {
 	r, v := GP64(), YMM()
@@ -113,11 +97,11 @@ func splat(bits uint64) reg.VecVirtual {
 
 type registers [4]reg.VecVirtual
 
-func zeroTile() registers { return registers{zero(), zero(), zero(), zero()} }
+func zeroTile() registers { return registers{f64.Zero(), f64.Zero(), f64.Zero(), f64.Zero()} }
 
 func loadTile(p reg.Register) (t registers) {
 	for v := range t {
-		t[v] = load(at(p, v))
+		t[v] = f64.Load(at(p, v))
 	}
 	return t
 }
@@ -138,9 +122,9 @@ func (t registers) clear() {
 func weigh() {
 	function("weighAVX2", "factors *[3][16]float64, units "+ints+", corner *[16]"+scale+", sides *[17]"+scale)
 	factors, units, corner, sides := value("factors"), value("units"), value("corner"), value("sides")
-	biases, zeros := splat(bias), zero()
+	biases, zeros := splat(bias), f64.Zero()
 	for v := range 4 {
-		before := []reg.VecVirtual{load(at(corner, v)), load(at(sides, v)), load(at(sides, v).Offset(8))}
+		before := []reg.VecVirtual{f64.Load(at(corner, v)), f64.Load(at(sides, v)), f64.Load(at(sides, v).Offset(8))}
 		unit, packed := YMM(), YMM()
 		VPMAXSD(before[0], before[1], unit)
 		VPMAXSD(before[2], unit, unit)
@@ -163,9 +147,9 @@ func measure() {
 	const deadUnit, deadSize = 1<<32 - 1<<30, 1<<32 - 1<<29
 	function("measureAVX2", "dst *[16]"+scale+", units "+ints+", totals "+cells)
 	dst, units, totals := value("dst"), value("units"), value("totals")
-	biases, dead, zeros := splat(bias), splat(deadSize<<32|deadUnit), zero()
+	biases, dead, zeros := splat(bias), splat(deadSize<<32|deadUnit), f64.Zero()
 	for v := range 4 {
-		size, unit, isDead := load(at(totals, v)), YMM(), YMM()
+		size, unit, isDead := f64.Load(at(totals, v)), YMM(), YMM()
 		VPSRLQ(operand.U8(fractionBits), size, size)
 		VPCMPEQQ(zeros, size, isDead)
 		VPMOVZXDQ(operand.Mem{Base: units, Disp: v * vector / 2}, unit)
@@ -216,7 +200,7 @@ func enter() {
 	factor, totals := loadTile(value("factor")), loadTile(sums)
 	repeat("states", dst, end, tile, func() {
 		for v := range 4 {
-			f := product(at(emit, v), product(at(sent, v), factor[v]))
+			f := f64.Product(at(emit, v), f64.Product(at(sent, v), factor[v]))
 			VMOVUPD(f, at(dst, v))
 			VADDPD(f, totals[v], totals[v])
 		}
@@ -270,7 +254,7 @@ func reverse() {
 	SUBQ(nodes, dst)
 	sum, forward := zeroTile(), loadTile(node)
 	eachTerm(values, func(weight reg.VecVirtual, src reg.Register) {
-		used := load(at(uses, 0))
+		used := f64.Load(at(uses, 0))
 		for v, backward := range loadTile(src) {
 			VFMADD231PD(backward, weight, sum[v])
 			VFMADD231PD(backward, forward[v], used)
@@ -297,14 +281,14 @@ func leave() {
 	dst, dstStride, backward := slice("dst"), stride("dstStride"), slice("backward")
 	emit, posteriors, emitStride := slice("emit"), slice("posteriors"), stride("emitStride")
 	sums := value("totals")
-	totals, zeros := loadTile(sums), zero()
+	totals, zeros := loadTile(sums), f64.Zero()
 	repeat("states", forward, end, tile, func() {
 		for v := range 4 {
 			const greater = 0x1e
-			f, b := load(at(forward, v)), YMM()
+			f, b := f64.Load(at(forward, v)), YMM()
 			VCMPPD(operand.U8(greater), zeros, f, b)
 			VANDPD(at(backward, v), b, b)
-			VMOVUPD(product(at(emit, v), b), at(dst, v))
+			VMOVUPD(f64.Product(at(emit, v), b), at(dst, v))
 			VFMADD231PD(f, b, totals[v])
 			VFMADD213PD(at(posteriors, v), f, b)
 			VMOVUPD(b, at(posteriors, v))
