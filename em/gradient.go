@@ -151,15 +151,11 @@ func (l *mixtureLearner) Move(m *tkf.Mixture, dx []float64) (*tkf.Mixture, error
 
 func (l *mixDomLearner) Gradient(m *tkf.MixDom, s Tally) (g []float64, err error) {
 	p := m.Params()
-	domains, fragments := len(p.Domains), len(p.Domains[0].Fragments)
-	counts := slices.Clone(s.Counts(domainWeightsGroup, domains))
-	for _, group := range numberedGroups(sitesGroup, domains) {
-		counts = append(counts, s.Counts(group, fragments*(fragments+len(p.Classes)+2))...)
-	}
+	counts := choiceCounts(p, s)
 	eachChoice(&p, func(probs []float64) {
 		g, counts = appendChoiceGradient(g, probs, counts, l.pseudocount), counts[len(probs):]
 	})
-	groups := append([]string{topGroup}, numberedGroups(domainGroup, domains)...)
+	groups := append([]string{topGroup}, numberedGroups(domainGroup, len(p.Domains))...)
 	eachRates(&p, func(rates tkf.Rates) tkf.Rates {
 		if err == nil {
 			g, err = l.appendRatesGradient(g, rates, s.TimeBins(groups[0]))

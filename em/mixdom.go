@@ -61,6 +61,16 @@ func eachChoice(p *tkf.MixDomParams, visit func(probs []float64)) {
 	}
 }
 
+// choiceCounts returns the counts behind the probabilities of eachChoice, in its order.
+func choiceCounts(p tkf.MixDomParams, s Tally) []float64 {
+	domains, fragments := len(p.Domains), len(p.Domains[0].Fragments)
+	counts := slices.Clone(s.Counts(domainWeightsGroup, domains))
+	for _, group := range numberedGroups(sitesGroup, domains) {
+		counts = append(counts, s.Counts(group, fragments*(fragments+len(p.Classes)+2))...)
+	}
+	return counts
+}
+
 // siteChoices visits the choice of a fragment's first type and, for each type,
 // the choices of what comes next (the end is last) and of a class.
 func siteChoices(fragments []tkf.Fragment, visit func(probs []float64)) {
@@ -140,17 +150,13 @@ func (c *mixDomCounter) add(to Tally, t float64) error {
 
 func (l *mixDomLearner) Maximize(ctx context.Context, m *tkf.MixDom, s Tally) (_ *tkf.MixDom, err error) {
 	p := m.Params()
-	domains, fragments := len(p.Domains), len(p.Domains[0].Fragments)
-	counts := slices.Clone(s.Counts(domainWeightsGroup, domains))
-	for _, group := range numberedGroups(sitesGroup, domains) {
-		counts = append(counts, s.Counts(group, fragments*(fragments+len(p.Classes)+2))...)
-	}
+	counts := choiceCounts(p, s)
 	eachChoice(&p, func(probs []float64) {
 		l.maximizeChoice(probs, counts)
 		counts = counts[len(probs):]
 	})
 
-	groups := append([]string{topGroup}, numberedGroups(domainGroup, domains)...)
+	groups := append([]string{topGroup}, numberedGroups(domainGroup, len(p.Domains))...)
 	eachRates(&p, func(rates tkf.Rates) tkf.Rates {
 		if err == nil {
 			rates, err = l.maximizeRates(ctx, rates, s.TimeBins(groups[0]))

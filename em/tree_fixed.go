@@ -13,9 +13,7 @@ func FixedModel(name string, m *ctmc.Mixture) (ModelSpec, error) {
 	if m == nil || m.Len() == 0 || m.MeanRate() == 0 {
 		return ModelSpec{}, fmt.Errorf("em: model %q has no substitutions", name)
 	}
-	s := ModelSpec{text: name, matrix: m.Class(0).Model, exchange: FixedExchange}
-	if m.Len() > 1 {
-		s.stored = m
-	}
+	s := ModelSpec{text: name, exchange: FixedExchange}
+	s.setClasses(m)
 	return s, nil
 }

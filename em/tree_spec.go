@@ -314,10 +314,14 @@ func (s *ModelSpec) readFile(path string, open func(string) (io.ReadCloser, erro
 	if m.MeanRate() == 0 {
 		return errors.New("every substitution rate is 0")
 	}
+	s.setClasses(m)
+	return nil
+}
+
+func (s *ModelSpec) setClasses(m *ctmc.Mixture) {
 	if s.matrix = m.Class(0).Model; m.Len() > 1 {
 		s.stored = m
 	}
-	return nil
 }
 
 func normalize(shares []float64) { floats.Scale(1/floats.Sum(shares), shares) }

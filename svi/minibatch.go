@@ -115,7 +115,7 @@ func (t *trainer[M, D]) leveled(logLikelihood float64) bool {
 		return false
 	}
 	const leastSteps = 50
-	batches := (len(t.Items)-1)/t.opt.BatchSize + 1
+	batches := batchesInPass(len(t.Items), t.opt.BatchSize)
 	passes := (leastSteps-1)/batches + 1
 	t.Rounds[1] += logLikelihood / float64(passes*len(t.Items))
 	if (t.Steps+1)%(passes*batches) != 0 {

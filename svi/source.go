@@ -29,9 +29,11 @@ type deck[D any] struct {
 	copies       []D
 }
 
+func batchesInPass(items, batchSize int) int { return (items-1)/batchSize + 1 }
+
 func (d *deck[D]) Batch(_ context.Context, step int) ([]D, error) {
 	n := len(d.items)
-	batches := (n-1)/d.batchSize + 1
+	batches := batchesInPass(n, d.batchSize)
 	if pass := step / batches; d.order == nil || pass != d.pass {
 		d.pass, d.order = pass, rand.New(rand.NewPCG(d.seed, uint64(pass))).Perm(n)
 	}
