@@ -8,6 +8,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"github.com/ramus-phylo/ramus/internal/parallel"
 	"github.com/ramus-phylo/ramus/internal/prune"
 	"github.com/ramus-phylo/ramus/seq"
@@ -127,7 +129,7 @@ func (p *Pruner) evaluate(ctx context.Context, m *Mixture, lengths []float64, me
 	if p.plan == nil || !p.plan.equal(key) {
 		p.plan = newPlan(key, p.tree, p.data, p.rowOf)
 	}
-	p.transitions = resize(p.transitions, m.Len()*len(p.plan.branches)*e.stride*e.stride)
+	p.transitions = reuse.Sized(p.transitions, m.Len()*len(p.plan.branches)*e.stride*e.stride)
 	return e, e.eachBranchRun(ctx, e.setTransitions)
 }
 
@@ -166,7 +168,7 @@ func (e *evaluation) eachBranchRun(ctx context.Context, do func(w *worker, run b
 	return parallel.For(ctx, len(e.workers), len(e.classes)*runs, func(worker, task int) error {
 		if class, from := task/runs, task%runs*length; e.classes[class].Rate > 0 {
 			w := &e.workers[worker]
-			w.square = resize(w.square, e.size*e.size)
+			w.square = reuse.Sized(w.square, e.size*e.size)
 			do(w, branchRun{task, class, from, min(from+length, len(e.plan.branches))})
 		}
 		return nil

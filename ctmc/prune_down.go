@@ -3,8 +3,11 @@ package ctmc
 import (
 	"math/bits"
 
-	"github.com/ramus-phylo/ramus/internal/prune"
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/ramus-phylo/ramus/internal/prune"
 )
 
 // A class with less than this share of a pattern is left out of the pass down,
@@ -26,11 +29,11 @@ type blockSums struct {
 // divided by π. For a reversible model that quotient travels down a branch by
 // the same matrix that carries messages up it.
 func (w *worker) down(marginals [][]float64) {
-	w.adjoints = resize(w.adjoints, w.plan.slots*len(w.product))
-	w.sums.starts = resize(w.sums.starts, len(w.classes)*w.size)
+	w.adjoints = reuse.Sized(w.adjoints, w.plan.slots*len(w.product))
+	w.sums.starts = reuse.Sized(w.sums.starts, len(w.classes)*w.size)
 	clear(w.sums.starts)
 	if marginals == nil {
-		w.sums.ends = resize(w.sums.ends, len(w.transitions))
+		w.sums.ends = reuse.Sized(w.sums.ends, len(w.transitions))
 		clear(w.sums.ends)
 	}
 	for k, c := range w.classes {

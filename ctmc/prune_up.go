@@ -5,8 +5,11 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/ramus-phylo/ramus/internal/prune"
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/ramus-phylo/ramus/internal/prune"
 )
 
 // A row whose peak is below vanishing counts as impossible, because undoing its
@@ -43,20 +46,18 @@ type worker struct {
 	branchStats Stats
 }
 
-func resize[T any](x []T, n int) []T { return slices.Grow(x[:0], n)[:n] }
-
 func (w *worker) start(e *evaluation, b *block) {
 	w.evaluation, w.block = e, b
 	classes, rows := len(e.classes), prune.Pad(e.plan.blockSize)
-	w.messages = resize(w.messages, classes*e.plan.maxRows*e.stride)
-	w.exponents = resize(w.exponents, e.plan.maxRows)
-	w.scaled = resize(w.scaled, len(e.plan.steps))
-	w.product, w.above = resize(w.product, rows*e.stride), resize(w.above, rows*e.stride)
-	w.shifts, w.stateShifts = resize(w.shifts, rows), resize(w.stateShifts, rows*e.stride)
-	w.classLikelihoods = resize(w.classLikelihoods, classes*b.size)
-	w.classExponents = resize(w.classExponents, classes*b.size)
-	w.posteriors = resize(w.posteriors, classes*b.size)
-	w.logLikelihoods = resize(w.logLikelihoods, b.size)
+	w.messages = reuse.Sized(w.messages, classes*e.plan.maxRows*e.stride)
+	w.exponents = reuse.Sized(w.exponents, e.plan.maxRows)
+	w.scaled = reuse.Sized(w.scaled, len(e.plan.steps))
+	w.product, w.above = reuse.Sized(w.product, rows*e.stride), reuse.Sized(w.above, rows*e.stride)
+	w.shifts, w.stateShifts = reuse.Sized(w.shifts, rows), reuse.Sized(w.stateShifts, rows*e.stride)
+	w.classLikelihoods = reuse.Sized(w.classLikelihoods, classes*b.size)
+	w.classExponents = reuse.Sized(w.classExponents, classes*b.size)
+	w.posteriors = reuse.Sized(w.posteriors, classes*b.size)
+	w.logLikelihoods = reuse.Sized(w.logLikelihoods, b.size)
 }
 
 // rowsIn returns the part of a buffer that belongs to a step.

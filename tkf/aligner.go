@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"github.com/ramus-phylo/ramus/internal/pairhmm"
 )
 
@@ -112,7 +114,7 @@ type Counts struct {
 
 // reset makes c zero for an alphabet of the given size.
 func (c *Counts) reset(size int) {
-	c.Transitions, c.Matches, c.Unmatched = Transitions{}, zeroed(c.Matches, size*size), zeroed(c.Unmatched, size)
+	c.Transitions, c.Matches, c.Unmatched = Transitions{}, reuse.Zeroed(c.Matches, size*size), reuse.Zeroed(c.Unmatched, size)
 }
 
 // Expect sets counts by the Forward-Backward algorithm, reusing its memory,

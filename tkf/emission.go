@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/internal/pairhmm"
@@ -29,7 +31,7 @@ func (e *emissions) spell(problem *pairhmm.Problem, m *siteModel, pair *Pair) {
 	e.model, e.codes = m, e.codes[:0]
 	problem.X, problem.Y = e.letters(problem.X[:0], pair.X), e.letters(problem.Y[:0], pair.Y)
 	n := states + len(e.codes)
-	e.sets, e.masses, e.perMass = resize(e.sets, n), resize(e.masses, n), resize(e.perMass, n)
+	e.sets, e.masses, e.perMass = reuse.Sized(e.sets, n), reuse.Sized(e.masses, n), reuse.Sized(e.perMass, n)
 	for k := range n {
 		if k < states {
 			e.sets[k] = 1 << k
@@ -42,8 +44,8 @@ func (e *emissions) spell(problem *pairhmm.Problem, m *siteModel, pair *Pair) {
 		}
 	}
 
-	e.p = m.subst.Transition(resize(e.p, states*states), pair.Time)
-	e.odds = resize(e.odds, n*n)
+	e.p = m.subst.Transition(reuse.Sized(e.p, states*states), pair.Time)
+	e.odds = reuse.Sized(e.odds, n*n)
 	for x := range n {
 		row, plain := e.odds[x*n:][:n], 0
 		if x < states {
@@ -96,7 +98,7 @@ func (e *emissions) joint(x, y int) (sum float64) {
 // resolve sets dst from the counts of the dynamic programming on x.
 func (e *emissions) resolve(dst *Counts, raw *pairhmm.Counts, x []int32) {
 	n := len(e.sets)
-	e.unmatched = zeroed(e.unmatched, n)
+	e.unmatched = reuse.Zeroed(e.unmatched, n)
 	for _, letter := range x {
 		e.unmatched[letter]++
 	}
@@ -113,7 +115,7 @@ func (e *emissions) resolve(dst *Counts, raw *pairhmm.Counts, x []int32) {
 func (e *emissions) share(dst *Counts, matches, unmatched []float64) {
 	freqs := e.model.freqs
 	states, n := len(freqs), len(e.sets)
-	dst.Matches, dst.Unmatched = resize(dst.Matches, states*states), resize(dst.Unmatched, states)
+	dst.Matches, dst.Unmatched = reuse.Sized(dst.Matches, states*states), reuse.Sized(dst.Unmatched, states)
 	copy(dst.Unmatched, unmatched)
 	for a := range states {
 		copy(dst.Matches[a*states:][:states], matches[a*n:])
@@ -138,16 +140,4 @@ func (e *emissions) shareMatches(dst []float64, x, y int, count float64) {
 		share := count / e.joint(x, y)
 		e.eachStatePair(x, y, func(a, b int, prob float64) { dst[a*len(e.model.freqs)+b] += share * prob })
 	}
-}
-
-// resize returns s with length n, reusing its memory where it can.
-func resize[T any](s []T, n int) []T {
-	return slices.Grow(s[:0], n)[:n]
-}
-
-// zeroed returns n zeros, reusing the memory of s where it can.
-func zeroed[T any](s []T, n int) []T {
-	s = resize(s, n)
-	clear(s)
-	return s
 }

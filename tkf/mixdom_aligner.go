@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"github.com/ramus-phylo/ramus/internal/dense"
 	"github.com/ramus-phylo/ramus/internal/pairhmm"
 	"github.com/ramus-phylo/ramus/internal/sparsehmm"
@@ -87,11 +89,11 @@ func (c *DomainCounts) step(fate, from, to State) *float64 {
 
 // reset makes c zero, in the shape of m.
 func (c *MixDomCounts) reset(m *MixDom) {
-	*c = MixDomCounts{Domains: resize(c.Domains, len(m.params.Domains)), Classes: resize(c.Classes, len(m.classes))}
+	*c = MixDomCounts{Domains: reuse.Sized(c.Domains, len(m.params.Domains)), Classes: reuse.Sized(c.Classes, len(m.classes))}
 	for d := range c.Domains {
-		fragments := resize(c.Domains[d].Fragments, m.fragments)
+		fragments := reuse.Sized(c.Domains[d].Fragments, m.fragments)
 		for k, f := range fragments {
-			fragments[k] = FragmentCounts{Next: zeroed(f.Next, m.fragments), Classes: zeroed(f.Classes, len(m.classes))}
+			fragments[k] = FragmentCounts{Next: reuse.Zeroed(f.Next, m.fragments), Classes: reuse.Zeroed(f.Classes, len(m.classes))}
 		}
 		c.Domains[d] = DomainCounts{Fragments: fragments}
 	}
@@ -123,12 +125,12 @@ func (a *MixDomAligner) layOut(p *Pair, counts *MixDomCounts) error {
 	a.network.build(counts)
 
 	classes := len(m.classes)
-	a.classes = resize(a.classes, classes)
+	a.classes = reuse.Sized(a.classes, classes)
 	for c := range a.classes {
 		e := &a.classes[c]
 		e.spell(&a.spelled, &m.classes[c], p)
 		n := len(e.masses)
-		a.byClass = resize(a.byClass, (n*n+n)*classes)
+		a.byClass = reuse.Sized(a.byClass, (n*n+n)*classes)
 		for x, massX := range e.masses {
 			for y, massY := range e.masses {
 				a.byClass[(x*n+y)*classes+c] = massX * e.odds[x*n+y] * massY
@@ -137,7 +139,7 @@ func (a *MixDomAligner) layOut(p *Pair, counts *MixDomCounts) error {
 		}
 	}
 	n := a.spelled.Letters
-	a.byType = resize(a.byType, (n*n+n)*m.types)
+	a.byType = reuse.Sized(a.byType, (n*n+n)*m.types)
 	dense.Mul(a.byType, a.byClass, m.mixing, n*n+n, classes, m.types)
 	a.problem = sparsehmm.Problem{
 		Kinds: pairKinds[:], Group: m.types, Nodes: a.network.domainBegins(End) + 1, Edges: a.network.edges,
@@ -165,7 +167,7 @@ func (a *MixDomAligner) Expect(p Pair, counts *MixDomCounts) (float64, error) {
 	a.network.count(counts, a.raw.Edges)
 
 	n := a.problem.Letters
-	a.shares = zeroed(a.shares, len(a.classes)*(n*n+n))
+	a.shares = reuse.Zeroed(a.shares, len(a.classes)*(n*n+n))
 	a.shareAmongClasses(counts, a.raw.Matches, 0)
 	a.shareAmongClasses(counts, a.raw.Singles, n*n)
 	for c := range a.classes {

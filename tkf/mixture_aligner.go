@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -32,7 +34,7 @@ func (a *MixtureAligner) component(k int) *Aligner {
 // LogJoint returns log P(X, Y), summed over all components and alignments. It
 // is -Inf for an impossible pair.
 func (a *MixtureAligner) LogJoint(p Pair) (float64, error) {
-	a.counts.Shares = resize(a.counts.Shares, len(a.model.weights))
+	a.counts.Shares = reuse.Sized(a.counts.Shares, len(a.model.weights))
 	return a.model.weigh(a.counts.Shares, func(k int) (float64, error) { return a.component(k).LogJoint(p) })
 }
 
@@ -55,7 +57,7 @@ type MixtureCounts struct {
 // and returns log P(X, Y).
 func (a *MixtureAligner) Expect(p Pair, counts *MixtureCounts) (float64, error) {
 	n, size := len(a.model.weights), a.model.Alphabet().Size()
-	counts.Shares, counts.Components = resize(counts.Shares, n), resize(counts.Components, n)
+	counts.Shares, counts.Components = reuse.Sized(counts.Shares, n), reuse.Sized(counts.Components, n)
 	for k := range counts.Components {
 		counts.Components[k].reset(size)
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"github.com/ramus-phylo/ramus/ctmc"
 )
 
@@ -99,7 +101,7 @@ func (q *timeObjective) slope(t float64) (slope, error) {
 		if states := term.subst.Size(); size != states*states {
 			return slope{}, fmt.Errorf("tkf: %d match counts do not fit a model of %d states", size, states)
 		}
-		q.p, q.dp1, q.dp2 = resize(q.p, size), resize(q.dp1, size), resize(q.dp2, size)
+		q.p, q.dp1, q.dp2 = reuse.Sized(q.p, size), reuse.Sized(q.dp1, size), reuse.Sized(q.dp2, size)
 		term.subst.Derivatives(q.p, q.dp1, q.dp2, t)
 		for k, n := range term.counts {
 			if p := q.p[k]; n > 0 && p > 0 {
@@ -122,7 +124,7 @@ func (q *timeObjective) value(t float64) (sum float64) {
 	}
 	for _, term := range q.matches {
 		size, n := term.subst.Size(), term.counts
-		q.p = term.subst.Transition(resize(q.p, size*size), t)
+		q.p = term.subst.Transition(reuse.Sized(q.p, size*size), t)
 		for x := range size {
 			// By reversibility P(x,y) and P(y,x) differ by a constant factor.
 			sum += timesLog(n[x*size+x], q.p[x*size+x])

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ramus-phylo/ramus/internal/prune"
@@ -28,7 +30,7 @@ func (t *Timer[S]) DrawAncestors(ctx context.Context, rng *rand.Rand, forest []N
 	const sweeps = 2
 	// Nothing is drawn to happen in no time, so a branch could not leave it.
 	shortest, _ := Nearest(t.grid, 0.2/float64(t.columns))
-	t.codes, t.times = resize(t.codes, len(forest)*t.columns), resize(t.times, len(forest))
+	t.codes, t.times = reuse.Sized(t.codes, len(forest)*t.columns), reuse.Sized(t.times, len(forest))
 	clear(t.codes)
 	for v := range forest {
 		t.times[v], _ = Nearest(t.grid, forest[v].Time)
@@ -102,14 +104,14 @@ func (t *Timer[S]) step(v int) step {
 // pruneBlock is Felsenstein's pass up the forest.
 func (t *Timer[S]) pruneBlock(forest []Node[S]) {
 	b, missing := &t.block, t.table.States
-	b.slots, b.same, b.states = resize(b.slots, len(forest)), resize(b.same, b.rows), resize(b.states, b.rows)
+	b.slots, b.same, b.states = reuse.Sized(b.slots, len(forest)), reuse.Sized(b.same, b.rows), reuse.Sized(b.states, b.rows)
 	clear(b.slots)
 	for i := range b.same {
 		b.same[i] = uint16(i)
 	}
 	ones := slices.Repeat([]uint16{uint16(missing)}, b.rows)
 	copy(b.states, ones)
-	b.tables = resize(b.tables, t.ancestors*2*b.rows*b.stride)
+	b.tables = reuse.Sized(b.tables, t.ancestors*2*b.rows*b.stride)
 	for v, used := len(forest)-1, 0; v >= 0; v-- {
 		node := forest[v]
 		if node.Parent < 0 {

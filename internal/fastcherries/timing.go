@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"gonum.org/v1/gonum/mathext"
 )
 
@@ -41,9 +43,9 @@ func NewTimer[S ~uint16](tables []*Table) *Timer[S] {
 // nil if those are to be estimated. There must be a pair and a column.
 func (t *Timer[S]) Load(pairs [][2][]S, times []float64) {
 	t.table, t.columns, t.fixed = t.tables[0], len(pairs[0][0]), times != nil
-	t.codes, t.times = resize(t.codes, len(pairs)*t.columns), resize(t.times, len(pairs))
-	t.scores = resize(t.scores, t.columns*len(t.table.Rates))
-	t.cells, t.classes = resize(t.cells, t.columns), make([]uint8, t.columns)
+	t.codes, t.times = reuse.Sized(t.codes, len(pairs)*t.columns), reuse.Sized(t.times, len(pairs))
+	t.scores = reuse.Sized(t.scores, t.columns*len(t.table.Rates))
+	t.cells, t.classes = reuse.Sized(t.cells, t.columns), make([]uint8, t.columns)
 	for i, pair := range pairs {
 		time := -math.Log1p(-min(t.setPair(i, pair[0], pair[1]), 0.9))
 		if t.fixed {
@@ -68,8 +70,6 @@ func (t *Timer[S]) setPair(i int, x, y []S) float64 {
 	}
 	return float64(differ) / float64(max(shared, 1))
 }
-
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 func (t *Timer[S]) row(pair int) []uint16 { return t.codes[pair*t.columns:][:t.columns] }
 
@@ -186,7 +186,7 @@ func (t *Timer[S]) restoreUnit() {
 func (t *Timer[S]) weighClasses() float64 {
 	const negligible = -16
 	t.scoreColumns()
-	t.trial = resize(t.trial, len(t.scores))
+	t.trial = reuse.Sized(t.trial, len(t.scores))
 	n, total, product := len(t.table.Rates), 0.0, 1.0
 	for j := range t.columns {
 		scores, weights := t.scores[j*n:][:n], t.trial[j*n:][:n]

@@ -5,11 +5,13 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/ramus-phylo/ramus/internal/reuse"
 )
 
 // f81 has its transition probabilities in closed form.
 var f81 = Model{States: 4, Freqs: f81Freqs, Transition: func(p []float64, t float64) []float64 {
-	p = resize(p, 16)
+	p = reuse.Sized(p, 16)
 	for ab := range p {
 		p[ab] = f81Prob(uint16(ab/4), uint16(ab%4), t)
 	}

@@ -3,6 +3,8 @@ package sparsehmm
 import (
 	"math"
 
+	"github.com/ramus-phylo/ramus/internal/reuse"
+
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -76,15 +78,15 @@ func (b *backward) run(g *grid, match func(i, j int, posteriors []float64)) (tot
 func (b *backward) prepare(g *grid) {
 	b.grid = g
 	b.outgoing.compile(g.Edges, g.End(), func(e Edge) (int, int) { return g.End() - 1 - e.From, g.target(e.To) })
-	b.uses = zeroed(b.uses, len(b.outgoing.terms)*lanes)
-	b.values, b.matched = zeroed(b.values, (g.Nodes+g.Start())*tile), sized(b.matched, g.Group*tile)
+	b.uses = reuse.Zeroed(b.uses, len(b.outgoing.terms)*lanes)
+	b.values, b.matched = reuse.Zeroed(b.values, (g.Nodes+g.Start())*tile), reuse.Sized(b.matched, g.Group*tile)
 	b.inserted.reset(g.Group, g.inserts.stride)
 	b.deleted.reset(g.Group, g.deletes.stride)
 	for k := range b.fronts {
 		f := &b.fronts[k]
 		f.values.reset(g.Start(), len(g.Y)/tile*tile+tile+margin)
 		for kind := range f.factors {
-			f.factors[kind] = zeroed(f.factors[kind], f.values.stride)
+			f.factors[kind] = reuse.Zeroed(f.factors[kind], f.values.stride)
 		}
 		f.first, f.last = math.MaxInt32, -1
 	}
@@ -137,7 +139,7 @@ func (b *backward) reverseTile(here, next, after *front, d, j int) {
 
 // collect sets the counts of edges, insertions and deletions.
 func (b *backward) collect(c *Counts) {
-	c.Edges, c.Singles = zeroed(c.Edges, len(b.Edges)), zeroed(c.Singles, len(b.Singles))
+	c.Edges, c.Singles = reuse.Zeroed(c.Edges, len(b.Edges)), reuse.Zeroed(c.Singles, len(b.Singles))
 	for k, edge := range b.outgoing.edges {
 		if edge >= 0 {
 			c.Edges[edge] = b.Edges[edge].Weight * floats.Sum(b.uses[k*lanes:][:lanes])

@@ -1,6 +1,10 @@
 package sparsehmm
 
-import "math"
+import (
+	"math"
+
+	"github.com/ramus-phylo/ramus/internal/reuse"
+)
 
 // A diagonal holds, for the cells (d−j, j) of some columns j, what each sends
 // on to every state.
@@ -61,11 +65,11 @@ type grid struct {
 func (g *grid) prepare(p *Problem, k kernel) {
 	g.Problem, g.kernel, g.rows, g.columns = p, k, len(p.X), len(p.Y)
 	g.incoming.compile(p.Edges, p.Nodes+p.Start(), func(e Edge) (int, int) { return g.target(e.To), e.From })
-	g.nodes, g.matches = zeroed(g.nodes, p.Nodes*tile), sized(g.matches, p.Group*tile)
+	g.nodes, g.matches = reuse.Zeroed(g.nodes, p.Nodes*tile), reuse.Sized(g.matches, p.Group*tile)
 
 	g.inserts.reset(p.Group, len(p.Y)+margin)
 	g.deletes.reset(p.Group, len(p.X)+margin)
-	g.matchOfY, g.matchOfX = zeroed(g.matchOfY, len(p.Y)+margin), zeroed(g.matchOfX, len(p.X)+margin)
+	g.matchOfY, g.matchOfX = reuse.Zeroed(g.matchOfY, len(p.Y)+margin), reuse.Zeroed(g.matchOfX, len(p.X)+margin)
 	for j, y := range p.Y {
 		g.inserts.setColumn(j+1, p.Singles[int(y)*p.Group:][:p.Group])
 		g.matchOfY[j+1] = y * int32(p.Group)
@@ -95,8 +99,8 @@ func (g *grid) origin() history {
 // over from before: they are finite, and count for nothing in a dead cell.
 func (g *grid) allot(d *diagonal, first, tiles int) {
 	d.first, d.stride = first, tiles*tile+margin-tile
-	d.values = sized(d.values, g.Start()*d.stride+2*margin)
-	d.scales = sized(d.scales, 1+tiles*tile+margin)
+	d.values = reuse.Sized(d.values, g.Start()*d.stride+2*margin)
+	d.scales = reuse.Sized(d.scales, 1+tiles*tile+margin)
 	d.scales[0] = dead
 	for k := 1 + tiles*tile; k < len(d.scales); k++ {
 		d.scales[k] = dead

@@ -1,5 +1,7 @@
 package sparsehmm
 
+import "github.com/ramus-phylo/ramus/internal/reuse"
+
 const (
 	tile  = 16 // the cells that a kernel takes at once
 	lanes = 4  // of the vector kernel
@@ -14,7 +16,7 @@ type planes struct {
 	stride int
 }
 
-func (p *planes) reset(n, stride int) { p.data, p.stride = zeroed(p.data, n*stride), stride }
+func (p *planes) reset(n, stride int) { p.data, p.stride = reuse.Zeroed(p.data, n*stride), stride }
 
 func (p planes) shifted(columns int) planes { return planes{p.data[columns:], p.stride} }
 

@@ -1,5 +1,7 @@
 package sparsehmm
 
+import "github.com/ramus-phylo/ramus/internal/reuse"
+
 // A term is one edge as a kernel reads it. The assembly knows this layout.
 type term = struct {
 	weight float64
@@ -18,7 +20,7 @@ type program struct {
 // compile sorts the edges that have any weight into n sums. Place gives an
 // edge's sum, and the node that it reads.
 func (p *program) compile(edges []Edge, n int, place func(Edge) (sum, node int)) {
-	p.first, p.next = zeroed(p.first, n+1), zeroed(p.next, n)
+	p.first, p.next = reuse.Zeroed(p.first, n+1), reuse.Zeroed(p.next, n)
 	for _, e := range edges {
 		if sum, _ := place(e); e.Weight > 0 {
 			p.next[sum]++
@@ -27,7 +29,7 @@ func (p *program) compile(edges []Edge, n int, place func(Edge) (sum, node int))
 	for sum, terms := range p.next {
 		p.first[sum+1] = p.first[sum] + max(terms, 1)
 	}
-	p.terms, p.edges = zeroed(p.terms, p.first[n]), sized(p.edges, p.first[n])
+	p.terms, p.edges = reuse.Zeroed(p.terms, p.first[n]), reuse.Sized(p.edges, p.first[n])
 	for sum := range n {
 		p.next[sum], p.edges[p.first[sum]] = p.first[sum], -1
 		p.terms[p.first[sum+1]-1].last = true

@@ -18,6 +18,8 @@ package sparsehmm
 import (
 	"math"
 	"slices"
+
+	"github.com/ramus-phylo/ramus/internal/reuse"
 )
 
 // Kind says what a state emits.
@@ -98,7 +100,7 @@ func (w *Workspace) Forward(p *Problem) float64 {
 // They are all zero if no path has any weight.
 func (w *Workspace) Expect(p *Problem, c *Counts) float64 {
 	w.prepare(p, w.kernel())
-	c.Matches = zeroed(c.Matches, len(p.Matches))
+	c.Matches = reuse.Zeroed(c.Matches, len(p.Matches))
 	total := w.back.run(&w.grid, func(i, j int, posteriors []float64) {
 		sums := c.Matches[(int(p.X[i])*p.Letters+int(p.Y[j]))*p.Group:][:p.Group]
 		for k := range sums {
@@ -172,15 +174,4 @@ func (g *grid) bestSource(to int) (from int) {
 		}
 	}
 	return from
-}
-
-// sized returns s with length n and unspecified content.
-func sized[T any](s []T, n int) []T {
-	return slices.Grow(s[:0], n)[:n]
-}
-
-func zeroed[T any](s []T, n int) []T {
-	s = sized(s, n)
-	clear(s)
-	return s
 }
